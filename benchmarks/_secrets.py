@@ -22,7 +22,7 @@ from helpers import (
     WorkingMemory,
     register_common_tools,
 )
-from helpers.core.models.chat import Request
+from helpers.models.chat import Request
 
 SECRET = re.compile(r"zq\d{4}x")
 STATEMENT = re.compile(r"The (\w+) safe opens with (zq\d{4}x)\.")

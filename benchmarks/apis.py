@@ -7,8 +7,8 @@ from itertools import product
 from typing import Any
 
 from helpers import Agent, HelpersError, Toolbox, connect_llm, open_memory
-from helpers.core.settings import load_settings
 from helpers.course.models.ollama import CONTEXT_WINDOW, DEFAULT_MODEL, Ollama
+from helpers.settings import load_settings
 
 
 def locker_code(locker: int) -> str:

@@ -19,8 +19,8 @@ from typing import Annotated
 import typer
 
 from helpers import Agent, ChatModel, MemoryManager, connect_llm, open_memory
-from helpers.addons.facts.learning import extract_facts
-from helpers.core.stamps import PinnedStamps
+from helpers.memory.facts.learning import extract_facts
+from helpers.stamps import PinnedStamps
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from langchain_core.embeddings import Embeddings
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from helpers import MemoryManager, open_memory
-from helpers.core.memory.knowledge import splitter
+from helpers.memory.knowledge import splitter
 from helpers.transfer import export_memory, import_memory
 
 RANDOM = random.Random(0)

@@ -15,7 +15,7 @@ from langchain_core.embeddings import FakeEmbeddings
 from threadpoolctl import threadpool_limits
 
 from helpers import connect_database, safe_create_index
-from helpers.core.stores.vectors import Row, ScopedVectorStore, Vector
+from helpers.stores.vectors import Row, ScopedVectorStore, Vector
 
 DIMENSIONS = 384
 SUBJECTS, TOPICS = 200, 10_000

@@ -15,10 +15,10 @@ from langchain_core.embeddings import Embeddings
 from tokenizers import Tokenizer
 
 from helpers import MemoryManager, estimate_tokens, load_embeddings
-from helpers.addons.search import Reranker, load_reranker
-from helpers.addons.search.rerank import RERANKING_MODEL
-from helpers.core.text import escape_for_prompt
 from helpers.evaluation import Question
+from helpers.retrieval import Reranker, load_reranker
+from helpers.retrieval.rerank import RERANKING_MODEL
+from helpers.text import escape_for_prompt
 
 
 def options(description: str | None, *, needs_data: bool = True) -> argparse.ArgumentParser:

@@ -151,7 +151,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def is_on_loopback(url: str) -> bool:
     """Say whether the driver would connect to this computer."""
-    from helpers.addons.postgres.connection import parse_url  # which needs the driver
+    from helpers.stores.postgres.connection import parse_url  # which needs the driver
 
     address = parse_url(url)
     return address.get("hostaddr", address.get("host")) in LOOPBACK

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from helpers import MemoryManager, Toolbox, connect_llm, open_memory
-from helpers.core.stores.vectors import Strategy
+from helpers.stores.vectors import Strategy
 
 from .recall import Cache, CachedEmbeddings, data_file, options, print_table
 

@@ -16,8 +16,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from helpers import Agent, AgentResult, ChatModel, Event, MemoryManager, connect_llm, connect_memory
-from helpers.core.client import MemoryClient
-from helpers.core.errors import HelpersError, InvalidInputError, NotFoundError
+from helpers.errors import HelpersError, InvalidInputError, NotFoundError
+from helpers.memory.client import MemoryClient
 
 
 def summary(result: AgentResult) -> dict[str, Any]:

@@ -1,25 +1,22 @@
 """Memory for LLM agents. What is named here is public, and stays; the modules behind these names may change."""
 
-from .addons.agent import MEMORY_KINDS, Agent
-from .addons.episodes.learning import RecordEpisodes
-from .addons.episodes.memory import Episode
-from .addons.facts.history import Fact
-from .addons.facts.learning import LearnFacts, extract_facts
-from .addons.graph.learning import LearnRelations, extract_relations
-from .addons.instructions.learning import FollowInstructions, revise_instructions
-from .addons.manager import MemoryManager, connect_memory, open_memory
-from .addons.postgres import register_postgres
-from .addons.resuming.startup import start_up
-from .addons.tasks.memory import Scratchpad, Task
-from .addons.tasks.tools import WorkingMemory
-from .addons.worker.worker import LearnLater, Worker
+from .agent.compaction import summarize_conversation
+from .agent.extensions.episodes import RecordEpisodes
+from .agent.extensions.instructions import FollowInstructions, revise_instructions
+from .agent.extensions.relations import LearnRelations, extract_relations
+from .agent.extensions.tasks import WorkingMemory
+from .agent.extensions.worker import LearnLater, Worker
+from .agent.full import MEMORY_KINDS, Agent
+from .agent.loop import AGENT_SYSTEM_PROMPT
+from .agent.prompt import calculate_context_usage
+from .agent.startup import start_up
+from .agent.toolbox import Step, Toolbox, ToolContext, execute_tool
+from .agent.turn import AgentResult, Event, Extension, TurnView
 from .common_tools import register_common_tools
-from .core.agent.loop import AGENT_SYSTEM_PROMPT
-from .core.agent.toolbox import Step, Toolbox, ToolContext, execute_tool
-from .core.agent.turn import AgentResult, Event, Extension, TurnView
-from .core.context.prompt import calculate_context_usage
-from .core.context.summaries import summarize_conversation
-from .core.errors import (
+from .course.lessons import lesson_folder, lesson_memory
+from .course.models.connect import call_openai_chat, connect_llm
+from .defaults import call_agent
+from .errors import (
     ContextOverflowError,
     ForgottenError,
     FormatError,
@@ -31,31 +28,32 @@ from .core.errors import (
     StorageError,
     ToolError,
 )
-from .core.memory.base import Hit, Section
-from .core.memory.conversation import Message
-from .core.memory.entity import Entity, Relation, extract_entities
-from .core.memory.knowledge import Passage
-from .core.memory.summary import Summary
-from .core.memory.tools import ToolEntry, ToolLogEntry
-from .core.memory.workflow import Workflow
-from .core.models.chat import ChatModel, Reply, Request, ToolCall, Usage
-from .core.models.embeddings import load_embeddings
-from .core.settings import ENV_FILES
-from .core.stores.connect import connect_database
-from .core.stores.indexes import safe_create_index
-from .core.stores.manager import StoreManager
-from .core.stores.tables import create_conversational_history_table, create_tool_log_table, table_ddl
-from .core.text import estimate_tokens
-from .course.lessons import lesson_folder, lesson_memory
-from .course.models.connect import call_openai_chat, connect_llm
-from .course.views import show_progress, table, usage_bar
-from .defaults import call_agent
-from .old_paths import keep_old_paths
+from .memory.base import Hit, Section
+from .memory.conversation import Message
+from .memory.entity import Entity, Relation, extract_entities
+from .memory.episode import Episode
+from .memory.facts.history import Fact
+from .memory.facts.learning import LearnFacts, extract_facts
+from .memory.full import MemoryManager, connect_memory, open_memory
+from .memory.knowledge import Passage
+from .memory.summary import Summary
+from .memory.tasks import Scratchpad, Task
+from .memory.tools import ToolEntry, ToolLogEntry
+from .memory.workflow import Workflow
+from .models.chat import ChatModel, Reply, Request, ToolCall, Usage
+from .models.embeddings import load_embeddings
 from .papers.dataset import load_papers
 from .paths import ROOT
+from .settings import ENV_FILES
+from .stores.connect import connect_database
+from .stores.indexes import safe_create_index
+from .stores.manager import StoreManager
+from .stores.postgres import register_postgres
+from .stores.tables import create_conversational_history_table, create_tool_log_table, table_ddl
+from .text import estimate_tokens
+from .views import show_progress, table, usage_bar
 
 ENV_FILES.insert(0, ROOT / ".env")  # notebooks work in lessons/, and the settings are beside course.py
-keep_old_paths()
 register_postgres()
 
 __all__ = [

@@ -1,12 +1,12 @@
 """The shortest way to an agent: everything from the settings."""
 
-from .addons.agent import Agent
-from .addons.manager import open_memory
+from .agent.full import Agent
+from .agent.toolbox import Toolbox
+from .agent.turn import AgentResult
 from .common_tools import register_common_tools
-from .core.agent.toolbox import Toolbox
-from .core.agent.turn import AgentResult
 from .course.models.connect import connect_llm
-from .course.views import show_progress
+from .memory.full import open_memory
+from .views import show_progress
 
 
 def call_agent(query: str, thread_id: str, max_iterations: int = 10) -> AgentResult:

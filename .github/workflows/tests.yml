@@ -32,7 +32,7 @@ jobs:
         uses: actions/cache@v4
         with:
           path: ~/.cache/huggingface/hub
-          key: models-${{ runner.os }}-${{ hashFiles('helpers/core/settings.py', 'helpers/addons/search/rerank.py') }}
+          key: models-${{ runner.os }}-${{ hashFiles('helpers/settings.py', 'helpers/retrieval/rerank.py') }}
       - name: Build the environment, as a student would
         run: python course.py setup
       - name: Run the tests and the lessons

@@ -9,13 +9,13 @@ from typing import Any
 
 from langchain_core.documents import Document
 
-from ..addons.facts.history import Fact
-from ..addons.manager import MemoryManager, with_add_ons
-from ..core.checks import check_count, check_metadata, check_name
-from ..core.client import MemoryClient
-from ..core.errors import InvalidInputError
-from ..core.stamps import content_id
-from ..core.stores.vectors import ScopedVectorStore
+from ..checks import check_count, check_metadata, check_name
+from ..errors import InvalidInputError
+from ..memory.client import MemoryClient
+from ..memory.facts.history import Fact
+from ..memory.full import MemoryManager, with_add_ons
+from ..stamps import content_id
+from ..stores.vectors import ScopedVectorStore
 
 try:
     from langgraph.store import base

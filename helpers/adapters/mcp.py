@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from ..addons.manager import MemoryManager
-from ..core.errors import HelpersError
-from ..core.memory.base import Hit, not_found
+from ..errors import HelpersError
+from ..memory.base import Hit, not_found
+from ..memory.full import MemoryManager
 
 try:
     from mcp.server.mcpserver import MCPServer

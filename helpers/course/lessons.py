@@ -4,10 +4,10 @@ import re
 import shutil
 from pathlib import Path
 
-from ..addons.manager import MemoryManager, open_memory
-from ..core.errors import InvalidInputError
-from ..core.settings import load_settings
-from ..core.stamps import PinnedStamps
+from ..errors import InvalidInputError
+from ..memory.full import MemoryManager, open_memory
+from ..settings import load_settings
+from ..stamps import PinnedStamps
 from .rewind.timeline import Place, Timeline
 from .shell import current_shell
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from langchain_core.vectorstores import VectorStore
 
-from ..addons.agent import Agent
-from ..addons.manager import MemoryManager
-from ..core.agent.toolbox import Toolbox
-from ..core.agent.turn import Extension, TurnView, request_ids
-from ..core.checks import check_count, check_name, check_text
-from ..core.errors import InvalidInputError, ModelError
-from ..core.memory.base import Hit, Section, interleave
-from ..core.models.chat import ChatModel
+from ..agent.full import Agent
+from ..agent.toolbox import Toolbox
+from ..agent.turn import Extension, TurnView, request_ids
+from ..checks import check_count, check_name, check_text
+from ..errors import InvalidInputError, ModelError
+from ..memory.base import Hit, Section, interleave
+from ..memory.full import MemoryManager
+from ..models.chat import ChatModel
 from . import judge
 from .notes import Note, Notes
 from .situation import EARLIER, Situation

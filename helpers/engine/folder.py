@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..core.errors import StorageError
-from ..core.text import words
+from ..errors import StorageError
+from ..text import words
 
 MAX_FILE_BYTES = 1_000_000
 

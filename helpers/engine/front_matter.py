@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from ..core.checks import MAX_NAME_LENGTH, check_metadata
+from ..checks import MAX_NAME_LENGTH, check_metadata
 from ..files.decoding import UNMARKED_WIDE, USUAL_ENCODINGS, decode
 from ..files.limits import UnreadableError
 

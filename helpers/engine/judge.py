@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel, Field
 
-from ..addons.facts.judge import numbered
-from ..core.models.chat import ChatModel, Json
-from ..core.text import escape_for_prompt, one_line, truncate_to_tokens
+from ..memory.facts.judge import numbered
+from ..models.chat import ChatModel, Json
+from ..text import escape_for_prompt, one_line, truncate_to_tokens
 from .notes import Note, words
 
 # Asked for a list of the useful ones, a small model lists them all. So each gets a verdict of its own.

@@ -13,9 +13,9 @@ from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 from langchain_core.vectorstores import InMemoryVectorStore, VectorStore
 
-from ..core.checks import check_count, check_metadata, check_name, check_text
-from ..core.errors import InvalidInputError
-from ..core.stamps import content_id
+from ..checks import check_count, check_metadata, check_name, check_text
+from ..errors import InvalidInputError
+from ..stamps import content_id
 from .folder import MAX_FILE_BYTES, Folder, is_named_for
 from .front_matter import ID_KEY, Page, parse, render
 

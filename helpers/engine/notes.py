@@ -9,11 +9,11 @@ from typing import Any
 from langchain_core.documents import Document
 from langchain_core.vectorstores import VectorStore
 
-from ..core.checks import check_name
-from ..core.errors import InvalidInputError
-from ..core.stamps import content_id
-from ..core.stores.vectors import ScopedVectorStore
-from ..core.text import one_line
+from ..checks import check_name
+from ..errors import InvalidInputError
+from ..stamps import content_id
+from ..stores.vectors import ScopedVectorStore
+from ..text import one_line
 from .markdown import MarkdownStore
 
 TITLE_WIDTH = 60

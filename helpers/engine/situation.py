@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ..core.checks import check_text
-from ..core.errors import InvalidInputError
-from ..core.text import one_line
+from ..checks import check_text
+from ..errors import InvalidInputError
+from ..text import one_line
 from .judge import is_question, sentences_of
 
 EARLIER = 2  # messages before the request, which say what "it" and "that" mean

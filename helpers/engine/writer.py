@@ -2,12 +2,12 @@
 
 import threading
 
-from ..addons.facts.judge import compare
-from ..addons.manager import MemoryManager
-from ..core.memory.base import interleave
-from ..core.memory.origins import Origin
-from ..core.models.chat import ChatModel
-from ..core.text import WORD, one_line, wording
+from ..memory.base import interleave
+from ..memory.facts.judge import compare
+from ..memory.full import MemoryManager
+from ..memory.origins import Origin
+from ..models.chat import ChatModel
+from ..text import WORD, one_line, wording
 from . import judge
 from .notes import TITLE_WIDTH, Note, Notes, words
 from .situation import Situation

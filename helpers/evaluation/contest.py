@@ -6,13 +6,13 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any
 
-from ..addons.agent import Agent
-from ..addons.manager import MemoryManager
-from ..core.agent.turn import AgentResult
-from ..core.context.prompt import build_prompt, fit_section
-from ..core.errors import InvalidInputError
-from ..core.memory.base import Section
-from ..core.models.chat import ChatModel, ModelWrapper, Reply, Request
+from ..agent.full import Agent
+from ..agent.prompt import build_prompt, fit_section
+from ..agent.turn import AgentResult
+from ..errors import InvalidInputError
+from ..memory.base import Section
+from ..memory.full import MemoryManager
+from ..models.chat import ChatModel, ModelWrapper, Reply, Request
 from .questions import Question
 from .retrieval import checked
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..addons.manager import MemoryManager
-from ..core.checks import check_text
-from ..core.errors import InvalidInputError
-from ..core.stamps import content_id
-from ..core.text import contains_phrase, words
+from ..checks import check_text
+from ..errors import InvalidInputError
+from ..memory.full import MemoryManager
 from ..paths import DATA
+from ..stamps import content_id
+from ..text import contains_phrase, words
 
 SAMPLE = DATA / "ana_spring.json"
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from ..addons.manager import MemoryManager
-from ..core.checks import check_count
-from ..core.errors import InvalidInputError
-from ..core.memory.base import Hit
-from ..core.text import estimate_tokens
+from ..checks import check_count
+from ..errors import InvalidInputError
+from ..memory.base import Hit
+from ..memory.full import MemoryManager
+from ..text import estimate_tokens
 from .questions import Question
 
 

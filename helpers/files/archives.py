@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..core.text import one_line
+from ..text import one_line
 from . import limits
 from .limits import UnreadableError, UnsupportedError, check_limit
 

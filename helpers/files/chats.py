@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from itertools import groupby, takewhile
 from typing import Any
 
-from ..core.checks import check_name, check_text, check_time
-from ..core.errors import InvalidInputError
-from ..core.text import one_line
+from ..checks import check_name, check_text, check_time
+from ..errors import InvalidInputError
+from ..text import one_line
 from . import limits
 from .content import Chat
 from .limits import UnreadableError, check_limit

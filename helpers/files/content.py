@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..core.checks import check_choice
-from ..core.errors import InvalidInputError
+from ..checks import check_choice
+from ..errors import InvalidInputError
 from . import limits
 
 

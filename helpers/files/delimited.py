@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from ..core.checks import MAX_TEXT_LENGTH
+from ..checks import MAX_TEXT_LENGTH
 from . import limits
 from .content import Content, Options
 from .decoding import decode, unfenced

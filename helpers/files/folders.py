@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..core.errors import InvalidInputError
+from ..errors import InvalidInputError
 from . import limits
 from .formats import is_supported
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..core.text import one_line
+from ..text import one_line
 from . import limits
 from .content import Content, Options
 from .decoding import tidy

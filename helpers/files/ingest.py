@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..addons.files import FileMemory, IngestedFile
-from ..core.checks import check_metadata, check_name, check_text
-from ..core.errors import InvalidInputError
-from ..core.memory.knowledge import Passage, splitter
-from ..core.stamps import content_id
+from ..checks import check_metadata, check_name, check_text
+from ..errors import InvalidInputError
+from ..memory.files import FileMemory, IngestedFile
+from ..memory.knowledge import Passage, splitter
+from ..stamps import content_id
 from . import limits
 from .content import Content, Options
 from .limits import UnreadableError, UnsupportedError, check_limit

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from ..core.checks import MAX_DEPTH
+from ..checks import MAX_DEPTH
 from . import limits
 from .chat_exports import find_exported_chats, is_exported_chat
 from .chats import find_chats

@@ -1,6 +1,6 @@
 """How much one ingest takes on. docs/files.md lists these; `checks.py` has the limits on a text and on nesting."""
 
-from ..core.errors import InvalidInputError
+from ..errors import InvalidInputError
 
 MAX_FILE_BYTES = 100_000_000
 MAX_UNPACKED_BYTES = 200_000_000  # of a zip archive, which Office files also are

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import Any
 from xml.etree import ElementTree
 
-from ..core.text import one_line
+from ..text import one_line
 from .archives import office_archive, reported_as_damage
 from .content import Content, Options
 from .decoding import decode, tidy

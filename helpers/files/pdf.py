@@ -6,8 +6,8 @@ import re
 import unicodedata
 from typing import Any
 
-from ..core.errors import InvalidInputError
-from ..core.text import one_line
+from ..errors import InvalidInputError
+from ..text import one_line
 from . import limits
 from .content import Content, Options
 from .decoding import tidy

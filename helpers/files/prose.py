@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..core.text import one_line
+from ..text import one_line
 from .content import Content, Options
 from .decoding import decode, tidy
 

@@ -9,8 +9,8 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from ..core.checks import MAX_DEPTH
-from ..core.text import one_line
+from ..checks import MAX_DEPTH
+from ..text import one_line
 from .content import Content, Options
 from .decoding import tidy
 from .limits import UnreadableError

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..core.text import one_line
+from ..text import one_line
 
 LISTED = 10  # of each sort of remark, when a report is shown
 

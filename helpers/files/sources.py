@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..addons.files import IngestedFile
-from ..core.checks import check_text
-from ..core.errors import InvalidInputError
+from ..checks import check_text
+from ..errors import InvalidInputError
+from ..memory.files import IngestedFile
 from .content import Content, Options
 from .folders import Listing, list_folder
 from .formats import load, read_file, read_objects

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from .content import Chat
 
 if TYPE_CHECKING:
-    from ..core.memory.conversation import Message
+    from ..memory.conversation import Message
 
 Said = tuple[str, str, datetime | None]  # a message's role, content and time
 Chats = Mapping[int, Chat]  # by position

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, count
 from typing import Any
 
-from ..core.text import one_line
+from ..text import one_line
 from . import limits
 from .content import Content, Options
 from .decoding import decode, tidy

@@ -9,7 +9,7 @@ from contextlib import closing
 from datetime import date
 from typing import Any
 
-from ..core.text import one_line
+from ..text import one_line
 from .archives import office_archive
 from .content import Content, Options
 from .grid import Grid, Merge, Rows

@@ -4,13 +4,13 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import date, datetime, time, timedelta
 
-from ..addons.dates import WEEKDAYS
-from ..addons.mail_records import Meetings
-from ..addons.manager import MemoryManager
-from ..addons.state import Value
-from ..core.checks import check_count, check_text
-from ..core.errors import InvalidInputError, NotFoundError
-from ..core.text import one_line
+from ..checks import check_count, check_text
+from ..errors import InvalidInputError, NotFoundError
+from ..memory.full import MemoryManager
+from ..memory.mail_records import Meetings
+from ..memory.state import Value
+from ..retrieval.dates import WEEKDAYS
+from ..text import one_line
 
 SHELF = "calendar"
 # The hours in which free time is offered. A meeting may lie outside them.

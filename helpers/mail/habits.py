@@ -5,10 +5,10 @@ Each is a fact under a key. The key makes a correction supersede, and lets the f
 
 from typing import Any, Literal, get_args
 
-from ..addons.facts.history import Fact
-from ..addons.manager import MemoryManager
-from ..core.checks import MAX_NAME_LENGTH, check_choice, check_text
-from ..core.text import one_line
+from ..checks import MAX_NAME_LENGTH, check_choice, check_text
+from ..memory.facts.history import Fact
+from ..memory.full import MemoryManager
+from ..text import one_line
 from .mailbox import Mail
 
 Aspect = Literal["time of day", "day of the week", "length", "place"]

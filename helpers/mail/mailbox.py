@@ -3,12 +3,12 @@
 import re
 from dataclasses import asdict, dataclass
 
-from ..addons.mail_records import Drafts
-from ..addons.manager import MemoryManager
-from ..core.checks import check_name, check_text
-from ..core.errors import InvalidInputError, NotFoundError
-from ..core.stamps import content_id
-from ..core.text import one_line
+from ..checks import check_name, check_text
+from ..errors import InvalidInputError, NotFoundError
+from ..memory.full import MemoryManager
+from ..memory.mail_records import Drafts
+from ..stamps import content_id
+from ..text import one_line
 
 MAIL_ID = r"^mail_[0-9a-f]+$"
 

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from ..addons.manager import MemoryManager
-from ..core.checks import check_choice
+from ..checks import check_choice
+from ..memory.full import MemoryManager
 from ..paths import DATA
 from .calendar import Calendar
 from .mailbox import Mail, Mailbox

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ..addons.mail_records import Drafts, Meetings
-from ..addons.manager import MemoryManager
-from ..core.agent.toolbox import ToolContext
-from ..core.errors import ToolError
-from ..core.memory.origins import Origin
-from ..core.text import escape_for_prompt, one_line
+from ..agent.toolbox import ToolContext
+from ..errors import ToolError
+from ..memory.full import MemoryManager
+from ..memory.mail_records import Drafts, Meetings
+from ..memory.origins import Origin
+from ..text import escape_for_prompt, one_line
 from .calendar import Calendar
 from .habits import Aspect, Habits
 from .mailbox import MAIL_ID, Mailbox

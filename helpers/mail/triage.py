@@ -3,12 +3,12 @@
 import json
 from dataclasses import dataclass
 
-from ..addons.episodes.memory import Episode
-from ..addons.manager import MemoryManager
-from ..core.checks import check_choice, check_count
-from ..core.errors import ModelError
-from ..core.models.chat import ChatModel, Json, few_shot
-from ..core.text import escape_for_prompt, one_line, truncate_to_tokens
+from ..checks import check_choice, check_count
+from ..errors import ModelError
+from ..memory.episode import Episode
+from ..memory.full import MemoryManager
+from ..models.chat import ChatModel, Json, few_shot
+from ..text import escape_for_prompt, one_line, truncate_to_tokens
 from .mailbox import Mail, check_mail
 
 TOPIC = "triage"  # of the episodes, and the name of the user's own instructions for it

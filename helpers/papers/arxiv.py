@@ -10,7 +10,7 @@ from xml.sax import SAXParseException
 import feedparser
 import httpx2
 
-from ..core.errors import ToolError
+from ..errors import ToolError
 from .paper import Paper, find_id, search_words
 
 PAUSE_SECONDS = 3  # arXiv's terms allow one request in three seconds

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 from functools import cache
 
-from ..core.errors import ToolError
+from ..errors import ToolError
 from ..paths import DATA
 from .paper import Paper, find_id, search_words
 

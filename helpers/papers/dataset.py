@@ -5,8 +5,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..core.checks import check_count
-from ..core.errors import HelpersError, InvalidInputError
+from ..checks import check_count
+from ..errors import HelpersError, InvalidInputError
 from .catalogue import CATALOGUE
 
 FORMATS = {".jsonl": "json", ".json": "json", ".parquet": "parquet"}

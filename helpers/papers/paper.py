@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from ..core.errors import InvalidInputError
-from ..core.text import keywords
+from ..errors import InvalidInputError
+from ..text import keywords
 
 ID_PATTERN = r"([0-9]{4}\.[0-9]{4,5}|[a-z-]+(\.[A-Z]{2})?/[0-9]{7})"  # since 2007, and before
 

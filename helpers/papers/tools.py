@@ -5,11 +5,11 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from ..addons.manager import MemoryManager
-from ..core.errors import ToolError
-from ..core.settings import Settings
-from ..core.text import one_line
+from ..errors import ToolError
 from ..files.pdf import pdf_pages
+from ..memory.full import MemoryManager
+from ..settings import Settings
+from ..text import one_line
 from . import catalogue
 from .arxiv import ArxivClient, ArxivUnavailableError
 from .paper import ID_PATTERN, Paper, clean_id

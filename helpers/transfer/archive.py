@@ -12,9 +12,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ..core.checks import MAX_TEXT_LENGTH
-from ..core.errors import FormatError, InvalidInputError, StorageError
-from ..core.stores.format import FORMAT_VERSION, READABLE_VERSIONS
+from ..checks import MAX_TEXT_LENGTH
+from ..errors import FormatError, InvalidInputError, StorageError
+from ..stores.format import FORMAT_VERSION, READABLE_VERSIONS
 
 KIND = "memory-aware-agents"
 EXPORT_VERSION = 1

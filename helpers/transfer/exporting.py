@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..addons.manager import MemoryManager
-from ..core.errors import InvalidInputError
-from ..core.stores.manager import StoreManager
+from ..errors import InvalidInputError
+from ..memory.full import MemoryManager
+from ..stores.manager import StoreManager
 from .archive import Line, write_archive
 from .rows import table_rows
 from .stamp import stamp_of

@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Column, Integer, Table, func, select
 
-from ..addons.manager import MemoryManager
-from ..core.checks import check_choice, check_metadata, check_name, check_text, check_time
-from ..core.errors import InvalidInputError
-from ..core.memory.upgrade import upgrade_user
-from ..core.stores.format import FORMAT_VERSION, same_vectors
-from ..core.stores.manager import StoreManager
-from ..core.stores.tables import JsonText, UtcTime, batches
-from ..core.stores.vectors import Row, ScopedVectorStore
+from ..checks import check_choice, check_metadata, check_name, check_text, check_time
+from ..errors import InvalidInputError
+from ..memory.full import MemoryManager
+from ..memory.upgrade import upgrade_user
+from ..stores.format import FORMAT_VERSION, same_vectors
+from ..stores.manager import StoreManager
+from ..stores.tables import JsonText, UtcTime, batches
+from ..stores.vectors import Row, ScopedVectorStore
 from .archive import Line, damaged, read_header, read_lines
 from .rows import Values, embed_again, groups_in_use, insert_missing, portable_columns, same_content
 from .stamp import stamp_of

@@ -6,17 +6,17 @@ from itertools import groupby
 from langchain_core.embeddings import Embeddings
 from sqlalchemy import delete
 
-from ..addons.manager import MemoryManager
-from ..addons.state import StateMemory
-from ..core.errors import InvalidInputError
-from ..core.memory.upgrade import upgrade_user, users_of
-from ..core.stamps import Stamps
-from ..core.stores.connect import connect_database
-from ..core.stores.database import Database
-from ..core.stores.format import FORMAT_VERSION, read_format
-from ..core.stores.manager import StoreManager
-from ..core.stores.tables import batches
-from ..core.stores.vectors import ScopedVectorStore
+from ..errors import InvalidInputError
+from ..memory.full import MemoryManager
+from ..memory.state import StateMemory
+from ..memory.upgrade import upgrade_user, users_of
+from ..stamps import Stamps
+from ..stores.connect import connect_database
+from ..stores.database import Database
+from ..stores.format import FORMAT_VERSION, read_format
+from ..stores.manager import StoreManager
+from ..stores.tables import batches
+from ..stores.vectors import ScopedVectorStore
 from .rows import embed_again, insert_missing, same_content, table_rows
 from .stamp import Location, StampedEmbeddings, connect_existing, stamp_of
 

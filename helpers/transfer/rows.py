@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Column, Table, UniqueConstraint, insert, select
 
-from ..core.stores.manager import StoreManager
-from ..core.stores.tables import BATCH
-from ..core.stores.vectors import Row, ScopedVectorStore
+from ..stores.manager import StoreManager
+from ..stores.tables import BATCH
+from ..stores.vectors import Row, ScopedVectorStore
 
 Values = dict[str, Any]
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from langchain_core.embeddings import Embeddings
 
-from ..core.errors import InvalidInputError, ModelError
-from ..core.settings import load_settings
-from ..core.stores.connect import connect_database
-from ..core.stores.database import Database
-from ..core.stores.format import PROBE, read_format
+from ..errors import InvalidInputError, ModelError
+from ..settings import load_settings
+from ..stores.connect import connect_database
+from ..stores.database import Database
+from ..stores.format import PROBE, read_format
 
 Location = str | os.PathLike[str] | None
 

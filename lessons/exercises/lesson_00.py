@@ -3,7 +3,7 @@
 from itertools import accumulate
 from random import Random
 
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 
 def tokens_sent(sizes: list[int]) -> int:

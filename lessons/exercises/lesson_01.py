@@ -10,7 +10,7 @@ from sqlalchemy import Engine, column, create_engine, event, select, table, text
 from sqlalchemy.exc import IntegrityError
 
 from helpers.course.building import solution
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 connect = solution("connection").connect
 fetch_rows = solution("connection").fetch_rows

@@ -12,7 +12,7 @@ import numpy as np
 from sqlalchemy import Column, Engine, Index, MetaData, String, Table, Text, insert, select
 
 from helpers.course.building import solution
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 fetch_rows = solution("connection").fetch_rows
 tables = solution("tables")

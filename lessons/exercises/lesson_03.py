@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Engine, inspect
 
 from helpers.course.building import scratch_stores, solution
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 StoreManager = solution("stores").StoreManager
 Hit = solution("stores").Hit

@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from helpers.course.building import scratch_stores, solution
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 memory = solution("memory")
 Manager = memory.MemoryManager

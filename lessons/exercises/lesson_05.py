@@ -8,7 +8,7 @@ from random import Random
 from typing import Any
 
 from helpers.course.building import scratch_stores, solution
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 toolbox = solution("toolbox")
 Json = dict[str, Any]

@@ -8,7 +8,7 @@ from typing import Any
 from openai.types.chat import ChatCompletionMessage
 
 from helpers.course.building import scratch_stores, solution
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 agent = solution("agent")
 

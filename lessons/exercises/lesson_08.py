@@ -2,7 +2,7 @@
 
 from random import Random
 
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 
 def newest_that_fit(observations: list[str], limit: int) -> list[str]:

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 
 def periods(facts: list[tuple[str, str]]) -> list[tuple]:

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 
 def next_current(current: list[str], useful: list[str], capacity: int) -> list[str]:

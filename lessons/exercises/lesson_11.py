@@ -3,7 +3,7 @@
 import random
 import re
 
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 
 def pick_examples(scored: list[tuple[str, float]], k: int, floor: float) -> list[str]:

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 
 def reciprocal_rank(hits: list[str], evidence: set[str]) -> float:

@@ -3,7 +3,7 @@
 import random
 import re
 
-from helpers.exercises import Case, Exercise
+from helpers.course.exercises import Case, Exercise
 
 
 def files_to_read(stored: dict[str, str | None], on_disk: dict[str, str]) -> list[str]:

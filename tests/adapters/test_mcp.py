@@ -11,7 +11,7 @@ from tests.support.unchanged import left_unchanged
 
 # `python -m helpers`, with an embedder that needs no model, and that prints as a chatty library might.
 COMMAND = """
-import runpy, helpers.core.memory.manager
+import runpy, helpers.memory.manager
 from tests.support.embeddings import BagOfWords
 
 class Chatty(BagOfWords):
@@ -19,7 +19,7 @@ class Chatty(BagOfWords):
         print("chatter", flush=True)
         return super().embed_query(text)
 
-helpers.core.memory.manager.load_embeddings = Chatty
+helpers.memory.manager.load_embeddings = Chatty
 runpy.run_module("helpers", run_name="__main__")
 """
 

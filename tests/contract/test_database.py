@@ -13,7 +13,7 @@ from helpers import (
     create_conversational_history_table,
     create_tool_log_table,
 )
-from helpers.core.stores import format
+from helpers.stores import format
 from tests.contract.records import SEARCHABLE, everything, write_one_of_each
 from tests.support.embeddings import BagOfWords
 

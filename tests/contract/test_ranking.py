@@ -3,7 +3,7 @@
 import pytest
 
 from helpers import InvalidInputError, StoreManager, open_memory
-from helpers.core.stores.vectors import rank_stores
+from helpers.stores.vectors import rank_stores
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from helpers import FormatError, InvalidInputError
-from helpers.core.stores.vectors import Row
+from helpers.stores.vectors import Row
 
 
 @pytest.fixture

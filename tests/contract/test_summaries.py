@@ -59,7 +59,7 @@ def test_a_failure_at_either_step_loses_nothing(memory, ids, open_as, monkeypatc
 
 
 def test_messages_are_marked_all_together_or_not_at_all(memory, ids, monkeypatch):
-    monkeypatch.setattr("helpers.core.stores.tables.BATCH", 2)
+    monkeypatch.setattr("helpers.stores.tables.BATCH", 2)
     first = memory.write_summary("First.", "label", "t", ids[:1])
     elsewhere = memory.write_conversational_memory("hi", "user", "other")
     for taken in (ids[0], elsewhere, "msg_unknown"):

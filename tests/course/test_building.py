@@ -132,7 +132,7 @@ def test_a_broken_file_or_a_wrong_name_is_explained():
     with pytest.raises(InvalidInputError, match=r"no piece called 'ofload'.*'offload'"):
         find_piece("ofload")
     with pytest.raises(InvalidInputError, match=r"has no function 'nothing'.*preview"):
-        show_source("core/context/prompt.py", "nothing")
+        show_source("agent/prompt.py", "nothing")
 
 
 def test_the_solution_imports_nothing_from_helpers():

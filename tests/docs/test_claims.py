@@ -6,14 +6,14 @@ import re
 import pytest
 
 import helpers
-from helpers.core.checks import MAX_DEPTH, MAX_NAME_LENGTH, MAX_TEXT_LENGTH
-from helpers.core.settings import Settings
+from helpers.checks import MAX_DEPTH, MAX_NAME_LENGTH, MAX_TEXT_LENGTH
 from helpers.course.building.pieces import pieces_of
 from helpers.course.cli.notebooks import lesson_paths, read_lesson
 from helpers.course.exercises.catalogue import exercises_of
 from helpers.files import limits
 from helpers.files.formats import READERS
 from helpers.paths import PACKAGE, ROOT
+from helpers.settings import Settings
 from tests.release.surface import commands
 from tests.support.docs import PAGES, page
 

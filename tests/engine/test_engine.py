@@ -6,8 +6,8 @@ import pytest
 from langchain_core.vectorstores import InMemoryVectorStore
 
 from helpers import Agent, InvalidInputError, Toolbox
-from helpers.addons.facts.judge import INSTRUCTION
 from helpers.engine import MarkdownStore, MemoryEngine, judge
+from helpers.memory.facts.judge import INSTRUCTION
 from tests.support.model_server import call
 from tests.support.models import FunctionModel
 

@@ -3,7 +3,7 @@
 import pytest
 
 from helpers import Agent, summarize_conversation
-from helpers.core.context.summaries import INSTRUCTION
+from helpers.agent.compaction import INSTRUCTION
 from tests.support.loopback import Response
 from tests.support.model_server import Say, call
 from tests.support.models import FunctionModel

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from helpers.addons.files import IngestedFile
+from helpers.memory.files import IngestedFile
 from tests.support.files import write
 
 OPTIONS = {"metadata": {"p": 1}, "day_first": True}

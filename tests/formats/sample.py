@@ -6,10 +6,10 @@ from pathlib import Path
 
 from helpers import Agent, Reply, Toolbox, ToolCall, WorkingMemory, open_memory
 from helpers.adapters.langgraph import LangGraphStore
-from helpers.core.stamps import PinnedStamps
-from helpers.core.stores.format import FORMAT_VERSION
 from helpers.engine import MemoryEngine
 from helpers.mail import Calendar, Mail, Mailbox
+from helpers.stamps import PinnedStamps
+from helpers.stores.format import FORMAT_VERSION
 from helpers.transfer import export_memory
 from tests.release.scripted import Scripted, call
 from tests.support.embeddings import BagOfWords

@@ -10,11 +10,11 @@ import pytest
 
 from helpers import Agent, WorkingMemory
 from helpers.adapters.langgraph import LangGraphStore
-from helpers.core.stamps import PinnedStamps
-from helpers.core.stores.format import FORMAT_VERSION
 from helpers.engine import MemoryEngine
 from helpers.mail import Calendar, Mailbox
 from helpers.paths import PACKAGE, ROOT
+from helpers.stamps import PinnedStamps
+from helpers.stores.format import FORMAT_VERSION
 from helpers.transfer import import_memory
 from helpers.transfer.archive import read_lines
 from tests.formats.sample import CORES, FOLDER, open_sample, refund, write_sample

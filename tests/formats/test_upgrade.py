@@ -12,10 +12,8 @@ from sqlalchemy import Pool, event
 
 from benchmarks._secrets import stored
 from benchmarks.kills import is_killed
-from helpers import core
-from helpers.core.errors import InvalidInputError
-from helpers.core.stamps import PinnedStamps
-from helpers.transfer import export_memory, import_memory, reembed
+from helpers import StoreManager, connect_database
+from helpers.transfer import import_memory, reembed
 from tests.release.sample import FOLDER, USERS, open_sample
 from tests.release.scripted import HashedWords
 from tests.release.test_sample import assert_whole, id_of
@@ -81,8 +79,8 @@ def test_re_embedding_upgrades_the_copy_and_leaves_the_original_in_its_format():
     reembed("old.db", "copy.db", HashedWords())
     assert_upgraded("copy.db")
     assert {name: count for name, count in row_counts("old.db").items() if count or name in before} == before
-    with core.connect_database("old.db") as database:
-        assert core.StoreManager(database, HashedWords()).format.stamp["version"] == 1
+    with connect_database("old.db") as database:
+        assert StoreManager(database, HashedWords()).format.stamp["version"] == 1
     assert_upgraded("old.db")
 
 
@@ -94,39 +92,6 @@ def test_an_old_export_that_is_imported_twice_adds_nothing_the_second_time():
     assert row_counts("new.db") == once
     assert (report.added, report.differing) == (0, 0)
     assert_whole("new.db", "ana")
-
-
-def open_with_the_core(path):
-    return core.open_memory(path, "ana", HashedWords(), stamps=PinnedStamps("core"))
-
-
-def test_the_package_finishes_an_upgrade_that_the_core_alone_began():
-    with open_with_the_core(released()) as memory:
-        assert memory.entities.named("Marta").attributes == {"office": "C7"}
-    assert_upgraded("old.db")
-
-
-@pytest.mark.parametrize("upgraded_by", [open_with_the_core, lambda path: open_sample(path, "ana")])
-def test_the_core_alone_refuses_what_it_cannot_follow_and_can_forget_a_user(upgraded_by):
-    upgraded_by(released()).close()
-    with open_sample(released("reference.db"), "ana") as memory:
-        fact_id = memory.facts.all()[0].id
-    with open_with_the_core("old.db") as memory:
-        before = stored(memory)
-        attempts = [
-            lambda: memory.forget(id_of("My locker code")),
-            lambda: memory.forget(fact_id),
-            lambda: memory.forget_thread("monday"),
-            lambda: memory.conversation.update(id_of("My locker code"), "Never mind."),
-        ]
-        for attempt in attempts:
-            with pytest.raises(InvalidInputError, match="whole package"):
-                attempt()
-        assert stored(memory) == before
-        memory.forget_user()
-    with open_sample("old.db", "ana") as memory:
-        assert export_memory(memory, "nothing.jsonl") == 0
-    assert_whole("old.db", "ben")
 
 
 def test_an_old_answer_takes_its_workflow_and_its_episode():

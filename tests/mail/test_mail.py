@@ -8,9 +8,9 @@ from itertools import pairwise
 import pytest
 
 from helpers import Agent, InvalidInputError, ModelError, NotFoundError, execute_tool
-from helpers.core.stamps import PinnedStamps
 from helpers.mail import Calendar, Mail, MailAssistant, Mailbox, Triage, labelled_mail, load_sample_mail
 from helpers.mail.triage import LABELS
+from helpers.stamps import PinnedStamps
 from tests.support.model_server import call
 
 PITCH = Mail("Vera", "vera@example.com", "Software demo", "Our software saves hours. Call?")

@@ -5,7 +5,7 @@ import zlib
 
 from langchain_core.embeddings import Embeddings
 
-from helpers.core.text import STOP_WORDS
+from helpers.text import STOP_WORDS
 
 
 class BagOfWords(Embeddings):

@@ -9,9 +9,9 @@ from sqlalchemy import inspect
 from typer.testing import CliRunner
 
 from helpers import FormatError, InvalidInputError, open_memory
-from helpers.core.memory import manager
-from helpers.core.stores.format import PROBE
 from helpers.course.cli import main, transfer
+from helpers.memory import manager
+from helpers.stores.format import PROBE
 from helpers.transfer import export_memory, exporting, import_memory, reembed
 from helpers.transfer.archive import read_header, read_lines, write_archive
 from tests.support.everything import contents, fill

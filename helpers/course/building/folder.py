@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ...core.errors import InvalidInputError, StorageError
+from ...errors import InvalidInputError, StorageError
 from ..exercises.progress import progress_folder
 from .pieces import FILES, SOLUTION, Piece, functions_in, with_function
 

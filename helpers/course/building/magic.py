@@ -3,7 +3,7 @@
 import ast
 from dataclasses import fields
 
-from ...core.errors import InvalidInputError
+from ...errors import InvalidInputError
 from ..exercises.catalogue import lesson_module
 from ..exercises.checking import Exercise
 from ..exercises.progress import mark_done

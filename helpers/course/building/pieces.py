@@ -4,7 +4,7 @@ import ast
 import re
 from dataclasses import dataclass
 
-from ...core.errors import InvalidInputError
+from ...errors import InvalidInputError
 from ...paths import ROOT
 
 SOLUTION = ROOT / "lessons" / "solutions" / "my_agent"

@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.embeddings import Embeddings
 
-from ...core.text import words
+from ...text import words
 from .folder import solution
 
 

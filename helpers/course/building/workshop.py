@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.vectorstores import VectorStore
 from sqlalchemy import Engine
 
-from ...core.errors import InvalidInputError
-from ...core.models.embeddings import load_embeddings
-from ...core.stores.connect import connect_database
-from ...core.stores.sqlite.database import SQLiteDatabase
+from ...errors import InvalidInputError
+from ...models.embeddings import load_embeddings
 from ...paths import PACKAGE
+from ...stores.connect import connect_database
+from ...stores.sqlite.database import SQLiteDatabase
 from ..lessons import begin_lesson, namespace_of
 from ..models.client import model_name, openai_client
 from ..shell import current_shell
@@ -59,14 +59,14 @@ def start_build(lesson: str, *, resume: bool = False) -> Workshop:
 
 
 def show_source(file: str, *names: str) -> Any:
-    """Show a file such as "core/context/prompt.py" or "my_agent/memory.py", or only some of its functions."""
+    """Show a file such as "agent/prompt.py" or "my_agent/memory.py", or only some of its functions."""
     from IPython.display import Code
 
     is_students = file.startswith("my_agent/")
     lesson = next((number for number, name in FILES.items() if file == f"my_agent/{name}"), "07")
     path = student_folder(lesson).parent / file if is_students else PACKAGE / file.removeprefix("helpers/")
     if not path.is_file():
-        raise InvalidInputError(f'There is no file {file!r}. Give one like "core/text.py" or "my_agent/memory.py".')
+        raise InvalidInputError(f'There is no file {file!r}. Give one like "text.py" or "my_agent/memory.py".')
     source = path.read_text(encoding="utf-8")
     functions = functions_in(source)
     if missing := [name for name in names if name not in functions]:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import typer
 
-from ...core.checks import check_choice
-from ...core.errors import InvalidInputError
+from ...checks import check_choice
+from ...errors import InvalidInputError
 from .checkout import course_folder
 
 USAGE = """Usage: python course.py bench [--data FOLDER]    the benchmarks that need no chat model

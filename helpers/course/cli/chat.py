@@ -5,16 +5,16 @@ from typing import Annotated
 
 import typer
 
-from ...addons.agent import Agent
-from ...addons.manager import open_memory
-from ...addons.resuming.startup import start_up
+from ...agent.full import Agent
+from ...agent.startup import start_up
+from ...agent.toolbox import Toolbox
+from ...agent.turn import AgentResult, PendingCall
 from ...common_tools import register_common_tools
-from ...core.agent.toolbox import Toolbox
-from ...core.agent.turn import AgentResult, PendingCall
-from ...core.errors import HelpersError
+from ...errors import HelpersError
+from ...memory.full import open_memory
+from ...views import printable, show_progress
+from ...views.results import call_text, source_label, waiting_call
 from ..models.connect import connect_llm
-from ..views import printable, show_progress
-from ..views.results import call_text, source_label, waiting_call
 from .options import DatabaseOption, User
 
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ...core.errors import InvalidInputError
+from ...errors import InvalidInputError
 from ...paths import ROOT
 
 

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from ...addons.agent import Agent
+from ...agent.full import Agent
+from ...agent.toolbox import Toolbox
 from ...common_tools import register_common_tools
-from ...core.agent.toolbox import Toolbox
 from ...paths import PACKAGE, ROOT
+from ...views import printable, show_progress
 from ..lessons import lesson_memory
 from ..models.connect import connect_llm
-from ..views import printable, show_progress
 
 QUESTIONS = (
     "Can you get me the paper MemGPT?",

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ...core.errors import InvalidInputError
+from ...errors import InvalidInputError
 from ..grading import reports
 from ..grading.assignments import NAMES, Assignment, choose
 from ..grading.running import Mark, run_checks

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...core.models.hub import cached_onnx, cached_pytorch
+from ...models.hub import cached_onnx, cached_pytorch
 
 
 def hub_cache() -> Path:

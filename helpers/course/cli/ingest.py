@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from ...addons.manager import open_memory
-from ..views import printable
+from ...memory.full import open_memory
+from ...views import printable
 from .options import DatabaseOption, User
 
 

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from ...addons.search.rerank import RERANKING_MODEL, load_reranker
-from ...core.errors import ModelError
-from ...core.models.embeddings import load_embeddings
-from ...core.models.hub import cached_onnx, download_onnx
-from ...core.settings import load_settings
+from ...errors import ModelError
+from ...models.embeddings import load_embeddings
+from ...models.hub import cached_onnx, download_onnx
 from ...paths import ROOT
+from ...retrieval.rerank import RERANKING_MODEL, load_reranker
+from ...settings import load_settings
 from .checkout import course_folder
 from .hub import cached_snapshot, hub_name
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from ...core.errors import HelpersError
+from ...errors import HelpersError
 from . import (
     bench,
     bundle,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ...addons.manager import MemoryManager, open_memory
+from ...memory.full import MemoryManager, open_memory
 from .options import DatabaseOption
 
 

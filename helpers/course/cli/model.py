@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from ...core.errors import InvalidInputError, ModelError
-from ...core.settings import load_settings
+from ...errors import InvalidInputError, ModelError
+from ...settings import load_settings
 from ..models.catalogue import COURSE_MODELS, CourseModel, course_model
 from ..models.download import NotServedError, download
 from ..models.ollama import DEFAULT_MODEL, Ollama

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import InvalidInputError
+from ...errors import InvalidInputError
 from ..building.pieces import find_piece
 from .checkout import course_folder
 

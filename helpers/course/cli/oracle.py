@@ -17,11 +17,11 @@ from dotenv.parser import parse_stream
 from rich.console import Console
 from rich.text import Text
 
-from ...core.errors import InvalidInputError, StorageError
-from ...core.settings import load_settings
-from ...core.stores.connect import connect_database
-from ...core.stores.oracle.errors import has_code
+from ...errors import InvalidInputError, StorageError
 from ...paths import ROOT
+from ...settings import load_settings
+from ...stores.connect import connect_database
+from ...stores.oracle.errors import has_code
 
 ENV_FILE = ROOT / ".env"
 COMPOSE_FILE = ROOT / "docker" / "compose.yaml"

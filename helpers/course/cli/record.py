@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from ...core.errors import HelpersError
-from ...core.settings import load_settings
+from ...errors import HelpersError
 from ...paths import DATA, ROOT
+from ...settings import load_settings
 from .checkout import default_environment
 from .notebooks import arrange, lesson_paths, read_lesson
 

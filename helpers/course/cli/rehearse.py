@@ -12,16 +12,16 @@ from typing import Annotated
 
 import typer
 
-from ...core.errors import HelpersError
-from ...core.models.chat import Usage
-from ...core.settings import load_settings
+from ...errors import HelpersError
+from ...models.chat import Usage
 from ...paths import ROOT
+from ...settings import load_settings
+from ...views import printable
 from ..models.connect import configured_server, connect_llm
 from ..models.deciding import DecidingModel
 from ..models.mismatch import NO_RECORDING
 from ..models.rehearsal import Rehearsal, Rehearsed
 from ..models.spending import NOT_SENT, Ledger
-from ..views import printable
 from .notebooks import lesson_paths
 from .record import run_lesson
 

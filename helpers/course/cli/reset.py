@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from ...core.errors import StorageError
-from ...core.settings import load_settings
-from ...core.stores.connect import connect_database
+from ...errors import StorageError
 from ...paths import ROOT
+from ...settings import load_settings
+from ...stores.connect import connect_database
 from ..lessons import folder_of, namespace_of
 from .checkout import course_folder
 from .notebooks import lesson_paths

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from ...core.errors import InvalidInputError
-from ...core.settings import load_settings
+from ...errors import InvalidInputError
 from ...paths import ROOT
+from ...settings import load_settings
+from ...views import printable
 from ..models.rehearsal import Rehearsal
-from ..views import printable
 from .checkout import course_folder
 from .notebooks import arrange, lesson_paths, read_lesson
 

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from ...core.errors import InvalidInputError
-from ...core.settings import load_settings
-from ...core.stores.connect import connect_database
+from ...errors import InvalidInputError
+from ...settings import load_settings
+from ...stores.connect import connect_database
 from .checkout import course_folder, default_environment
 
 IN_PARALLEL = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
@@ -27,7 +27,7 @@ def test(
         one_thread_each = {"OMP_NUM_THREADS": "1", **os.environ}
         raise typer.Exit(subprocess.call([*pytest, *IN_PARALLEL, *context.args], cwd=root, env=one_thread_each))
 
-    from ...core.stores.oracle.database import OracleDatabase
+    from ...stores.oracle.database import OracleDatabase
 
     settings = load_settings()
     url = settings.database.get_secret_value()

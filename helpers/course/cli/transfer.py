@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from ... import transfer
-from ...addons.manager import MemoryManager, open_memory
-from ...core.errors import InvalidInputError
-from ...core.models.embeddings import load_embeddings
-from ...core.settings import load_settings
-from ...core.stores.manager import StoreManager
+from ...errors import InvalidInputError
+from ...memory.full import MemoryManager, open_memory
+from ...models.embeddings import load_embeddings
+from ...settings import load_settings
+from ...stores.manager import StoreManager
 from ...transfer.archive import read_header
 from ...transfer.stamp import StampedEmbeddings, connect_existing, stamp_of
 from .ingest import progress_bar, say

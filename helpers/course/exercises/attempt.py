@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import update_wrapper
 from typing import Any
 
-from ...core.errors import InvalidInputError
+from ...errors import InvalidInputError
 from ..shell import current_shell
 from .catalogue import exercises_of, find_exercise, lessons_with_exercises
 from .checking import Answer, Exercise

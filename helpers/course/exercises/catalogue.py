@@ -4,7 +4,7 @@ import sys
 from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
 
-from ...core.errors import InvalidInputError
+from ...errors import InvalidInputError
 from ...paths import ROOT
 from .checking import Exercise
 

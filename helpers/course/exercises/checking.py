@@ -13,7 +13,7 @@ from random import Random
 from types import FrameType
 from typing import Any
 
-from ...core.errors import InvalidInputError
+from ...errors import InvalidInputError
 
 Answer = Callable[..., Any]
 MOST_STEPS = 1_000_000  # counted rather than timed, so that a slow computer gives the same verdict

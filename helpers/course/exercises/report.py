@@ -6,7 +6,7 @@ from html import escape
 from pprint import pformat
 from typing import Any
 
-from ..views import printable
+from ...views import printable
 from .checking import Exercise, Outcome
 
 GREEN = "#2e9e4f"

@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...core.errors import InvalidInputError
+from ...errors import InvalidInputError
 
 NAMES = ("erasing", "correcting", "hybrid", "capstone")
 

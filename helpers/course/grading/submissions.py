@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...core.errors import InvalidInputError
+from ...errors import InvalidInputError
 from .assignments import NAMES
 
 Entry = Path | zipfile.Path

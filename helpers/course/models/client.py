@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 
 import httpx2
 
-from ...core.errors import InvalidInputError, NotFoundError
-from ...core.models.chat import Decision, Json, OnText, Reply
+from ...errors import InvalidInputError, NotFoundError
+from ...models.chat import Decision, Json, OnText, Reply
 from ..shell import current_shell, tell
 from .connect import connect_llm
 from .ollama import DEFAULT_MODEL

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from typing import Any
 
-from ...core.checks import check_choice
-from ...core.errors import InvalidInputError
-from ...core.models import connect as core
-from ...core.models.chat import ChatModel, Json, ModelWrapper, Reply, Request
-from ...core.models.server import Server
-from ...core.settings import Api, Settings, ToolMode, load_settings
-from ...core.text import TokenCounter, estimate_tokens
+from ...checks import check_choice
+from ...errors import InvalidInputError
+from ...models import connect as core
+from ...models.chat import ChatModel, Json, ModelWrapper, Reply, Request
+from ...models.server import Server
 from ...paths import DATA
+from ...settings import Api, Settings, ToolMode, load_settings
+from ...text import TokenCounter, estimate_tokens
 from .catalogue import SMOLLM3, course_model
 from .deciding import DecidingModel
 from .ollama import CONTEXT_WINDOW, DEFAULT_MODEL, LocalModel, Ollama

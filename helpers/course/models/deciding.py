@@ -10,10 +10,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from ...addons.resuming.runner import ASK_USER
-from ...core.errors import ContextOverflowError, ModelError
-from ...core.models.chat import ChatModel, Decision, Json, ModelWrapper, Reply, Request, ToolCall, Usage, find_json
-from ...core.text import one_line
+from ...agent.runner import ASK_USER
+from ...errors import ContextOverflowError, ModelError
+from ...models.chat import ChatModel, Decision, Json, ModelWrapper, Reply, Request, ToolCall, Usage, find_json
+from ...text import one_line
 from .decision_prompt import EXAMPLES, MUST_ASK, decision_messages, decision_schema
 from .history import as_plain_text, calls_made
 from .situation import ASK, REPLY, situation_of

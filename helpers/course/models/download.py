@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from ...core.errors import ModelError
+from ...errors import ModelError
 
 NOT_SERVED = (401, 403, 404)  # the HTTP statuses of a file that asking again will not bring
 SHA256_DIGITS = 64

@@ -1,6 +1,6 @@
 """Finding the current turn in a list of chat messages."""
 
-from ...core.models.chat import Json
+from ...models.chat import Json
 
 
 def request_index(messages: list[Json]) -> int:

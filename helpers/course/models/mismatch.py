@@ -5,8 +5,8 @@ import json
 import textwrap
 from pathlib import Path
 
-from ...core.errors import ModelError
-from ...core.models.chat import Json
+from ...errors import ModelError
+from ...models.chat import Json
 from .history import text_of
 
 NO_RECORDING = "No recording matches"

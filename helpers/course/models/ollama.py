@@ -12,11 +12,11 @@ from typing import Any
 import httpx2
 import psutil
 
-from ...core.errors import ModelError
-from ...core.models.chat import Reply, Request
-from ...core.models.completions import ChatCompletionsModel
-from ...core.models.server import Server
-from ...core.settings import Settings
+from ...errors import ModelError
+from ...models.chat import Reply, Request
+from ...models.completions import ChatCompletionsModel
+from ...models.server import Server
+from ...settings import Settings
 from .catalogue import SMOLLM3
 from .mismatch import NoRecordingError
 

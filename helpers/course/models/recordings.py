@@ -7,10 +7,10 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
-from ...core.errors import ModelError
-from ...core.models.chat import ChatModel, Json, ModelWrapper, Reply, Request, ToolCall, Usage
-from ...core.settings import RecordingMode
-from ...core.waiting import CLOCK
+from ...errors import ModelError
+from ...models.chat import ChatModel, Json, ModelWrapper, Reply, Request, ToolCall, Usage
+from ...settings import RecordingMode
+from ...waiting import CLOCK
 from .mismatch import NoRecordingError, explain_miss
 
 HASHED = ("messages", "tools", "schema", "max_tokens")  # all that reaches the model; streaming changes no reply

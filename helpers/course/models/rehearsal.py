@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from ...core.errors import InvalidInputError
-from ...core.models.chat import ChatModel, Reply, Request
-from ...core.settings import ToolMode
+from ...errors import InvalidInputError
+from ...models.chat import ChatModel, Reply, Request
 from ...paths import ROOT
+from ...settings import ToolMode
 from .mismatch import NoRecordingError
 
 DESCRIPTION = "model.json"

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...addons.resuming.runner import ASK_USER
-from ...core.models.chat import Json, Request, by_name
-from ...core.text import escape_for_prompt, one_line
+from ...agent.runner import ASK_USER
+from ...models.chat import Json, Request, by_name
+from ...text import escape_for_prompt, one_line
 from .history import calls_made, request_index, text_of
 
 RECENT_MESSAGES = 4

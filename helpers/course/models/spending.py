@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ...core.errors import ModelError, ModelTimeoutError
-from ...core.models.chat import ChatModel, ModelWrapper, Reply, Request, Usage
+from ...errors import ModelError, ModelTimeoutError
+from ...models.chat import ChatModel, ModelWrapper, Reply, Request, Usage
 
 MARGIN = 1.25  # on the size of a prompt, which is an estimate until the server has counted it
 NOT_SENT = "This request was not sent"

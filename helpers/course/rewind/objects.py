@@ -13,13 +13,15 @@ from functools import cache, partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from ...core.stores.database import Database
-from ...core.stores.manager import StoreManager
-from ...core.stores.vectors import ScopedVectorStore
+from ...stores.database import Database
+from ...stores.manager import StoreManager
+from ...stores.vectors import ScopedVectorStore
 
 PACKAGE = __name__.partition(".")[0]
 FOLLOWED = ("__main__", "my_agent", "langchain_core.vectorstores.in_memory", f"{PACKAGE}.")
-LEFT_ALONE = tuple(f"{PACKAGE}.{part}" for part in ("course", "core.models", "core.stores", "addons.worker.worker"))
+LEFT_ALONE = tuple(
+    f"{PACKAGE}.{part}" for part in ("course", "views", "widgets", "models", "stores", "agent.extensions.worker")
+)
 PLAIN = frozenset({str, bytes, int, float, bool, type(None)})
 
 Contents = list[tuple[Any, Any]]  # each container, and a shallow copy of it

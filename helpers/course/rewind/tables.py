@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, MetaData, Table, delete, insert, inspect, select
 from sqlalchemy.exc import SAWarning
 
-from ...core.stores.database import Database
-from ...core.stores.sqlite.database import SQLiteDatabase
+from ...stores.database import Database
+from ...stores.sqlite.database import SQLiteDatabase
 
 
 class SavedTable(NamedTuple):

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import HelpersError
-from ...core.stores.connect import connect_database
+from ...errors import HelpersError
+from ...stores.connect import connect_database
 from ..models.client import REPLIES
 from ..models.mismatch import NoRecordingError
 from ..shell import tell

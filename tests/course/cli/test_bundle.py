@@ -9,15 +9,15 @@ import pytest
 
 import course
 from helpers import HelpersError, InvalidInputError, ModelError, StorageError
-from helpers.addons.search.rerank import RERANKING_MODEL
-from helpers.core.models.hub import ONNX_MODEL, TOKENIZER, cached_onnx
-from helpers.core.settings import load_settings
 from helpers.course.cli import bundle as command
 from helpers.course.cli.bundle import split_files, wheels
 from helpers.course.cli.hub import cached_snapshot
 from helpers.course.models.ollama import DEFAULT_MODEL, Ollama
 from helpers.course.models.rehearsal import Rehearsal, Rehearsed
+from helpers.models.hub import ONNX_MODEL, TOKENIZER, cached_onnx
 from helpers.paths import ROOT
+from helpers.retrieval.rerank import RERANKING_MODEL
+from helpers.settings import load_settings
 from tests.support.caches import add_hub_model, add_ollama_model
 from tests.support.files import write
 

@@ -7,15 +7,15 @@ import pytest
 from typer.testing import CliRunner
 
 from helpers import call_agent, open_memory
-from helpers.core.memory import manager
 from helpers.course.cli import chat as terminal_chat
 from helpers.course.cli import main
+from helpers.memory import manager
 from helpers.paths import ROOT
 from tests.support.model_server import Say, call, failure
 
 WITH_THE_TEST_EMBEDDER = """
 from helpers.course.cli.main import main
-from helpers.core.memory import manager
+from helpers.memory import manager
 from tests.support.embeddings import BagOfWords
 manager.load_embeddings = BagOfWords
 main()

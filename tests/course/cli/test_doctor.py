@@ -10,13 +10,13 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from helpers.core.settings import load_settings
 from helpers.course.cli.doctor import basics, services
 from helpers.course.cli.main import app
 from helpers.course.models.ollama import DEFAULT_MODEL, Ollama
 from helpers.course.models.rehearsal import Rehearsal, Rehearsed
 from helpers.paths import ROOT
-from tests.core.stores.oracle.test_command import FakeDocker
+from helpers.settings import load_settings
+from tests.stores.oracle.test_command import FakeDocker
 from tests.support.caches import add_hub_model, add_ollama_model
 from tests.support.loopback import LoopbackServer
 from tests.support.model_server import failure

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from helpers import Agent, ContextOverflowError, ModelError, WorkingMemory, connect_llm
-from helpers.core.models.chat import Recalled
 from helpers.course.models.catalogue import SMOLLM2, SMOLLM3
 from helpers.course.models.deciding import ASK_HINT, BRIEF_HINT, DecidingModel, next_action
 from helpers.course.models.recordings import RecordedModel
 from helpers.course.models.situation import ASK, OTHER_ACTIONS, REPLY
+from helpers.models.chat import Recalled
 from tests.support.model_server import INPUT_TOKENS, Say, call
 
 

@@ -11,13 +11,13 @@ from types import SimpleNamespace
 import pytest
 
 from helpers import InvalidInputError, ModelError, connect_llm
-from helpers.core.settings import load_settings
 from helpers.course.cli import model as command
 from helpers.course.models import ollama as module
 from helpers.course.models.catalogue import COURSE_MODELS, SMOLLM2, SMOLLM3
 from helpers.course.models.convert import convert
 from helpers.course.models.ollama import DEFAULT_MODEL, Ollama
 from helpers.paths import ROOT
+from helpers.settings import load_settings
 from tests.support.hub import serve_hub, write_tiny_model
 from tests.support.loopback import LoopbackServer, Response
 

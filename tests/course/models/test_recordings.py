@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from helpers import Agent, ModelError
-from helpers.core.stamps import PinnedStamps
 from helpers.course.models.recordings import RecordedModel
+from helpers.stamps import PinnedStamps
 from tests.contract.records import schema
 from tests.support.model_server import Say, call
 

@@ -9,11 +9,11 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from helpers import Agent, HelpersError, InvalidInputError, ModelError, connect_llm
-from helpers.core.stamps import PinnedStamps
 from helpers.course.cli import rehearse as command
 from helpers.course.cli import slides
 from helpers.course.models.rehearsal import Rehearsal
 from helpers.paths import ROOT
+from helpers.stamps import PinnedStamps
 from tests.support.model_server import ModelServer, call, failure
 
 KEY = "sk-not-a-real-key"

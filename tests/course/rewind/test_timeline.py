@@ -54,7 +54,7 @@ class Kernel:
 def kernel(capsys, monkeypatch, tmp_path, embeddings):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell puts its own there
-    monkeypatch.setattr("helpers.core.memory.manager.load_embeddings", lambda: embeddings)
+    monkeypatch.setattr("helpers.memory.manager.load_embeddings", lambda: embeddings)
     config = Config({"HistoryManager": {"enabled": False}, "InteractiveShell": {"colors": "nocolor"}})
     yield Kernel(InteractiveShell.instance(config=config), capsys)
     InteractiveShell.clear_instance()

@@ -15,11 +15,11 @@ from typing import Annotated
 
 import typer
 
-from ....addons.search.rerank import RERANKING_MODEL
-from ....core.errors import InvalidInputError, ModelError, StorageError
-from ....core.models.hub import ONNX_MODEL, TOKENIZER, cached_onnx
-from ....core.settings import Settings, load_settings
+from ....errors import InvalidInputError, ModelError, StorageError
+from ....models.hub import ONNX_MODEL, TOKENIZER, cached_onnx
 from ....paths import ROOT
+from ....retrieval.rerank import RERANKING_MODEL
+from ....settings import Settings, load_settings
 from ...models.ollama import DEFAULT_MODEL, Ollama
 from ...models.rehearsal import Rehearsal
 from ..checkout import course_folder

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from ....core.errors import StorageError
+from ....errors import StorageError
 
 LARGEST_PIECE = 2**31  # bytes
 BLOCK = 2**20

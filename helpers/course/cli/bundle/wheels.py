@@ -7,7 +7,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from ....core.errors import HelpersError, InvalidInputError
+from ....errors import HelpersError, InvalidInputError
 from ....paths import ROOT
 
 BUILD_TOOLS = ["hatchling", "editables"]  # pip would fetch these, to install the course itself

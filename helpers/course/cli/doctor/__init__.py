@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 import typer
 from pydantic import SecretStr
 
-from ....core.errors import HelpersError
-from ....core.settings import Settings, load_settings
-from ...views import printable
+from ....errors import HelpersError
+from ....settings import Settings, load_settings
+from ....views import printable
 from ..checkout import course_folder
 from . import basics, services
 from .basics import FAIL, OK, Finding

@@ -4,14 +4,14 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
-from ....addons.search.rerank import RERANKING_MODEL
-from ....core.errors import HelpersError, ModelError
-from ....core.models.connect import OPENAI_MODEL
-from ....core.models.embeddings import load_embeddings
-from ....core.models.hub import ONNX_REPOSITORIES, cached_onnx
-from ....core.settings import Settings
-from ....core.stores.connect import connect_database
+from ....errors import HelpersError, ModelError
+from ....models.connect import OPENAI_MODEL
+from ....models.embeddings import load_embeddings
+from ....models.hub import ONNX_REPOSITORIES, cached_onnx
 from ....paths import DATA, ROOT
+from ....retrieval.rerank import RERANKING_MODEL
+from ....settings import Settings
+from ....stores.connect import connect_database
 from ...models.connect import configured_server
 from ...models.ollama import DEFAULT_MODEL, Ollama
 from ...models.recordings import read_recording

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from ....core.errors import InvalidInputError
+from ....errors import InvalidInputError
 from .cells import code_cell, code_styles, coloured
 
 HERE = Path(__file__).parent

@@ -1,1 +1,0 @@
-"""Further kinds of memory. Each plugs into the core."""

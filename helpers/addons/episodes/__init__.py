@@ -1,1 +1,0 @@
-"""What happened when a task was tried."""

@@ -1,1 +1,0 @@
-"""Turns that pause, wait for a person, and survive a crash."""

@@ -1,1 +1,0 @@
-"""Working memory: open tasks and their scratchpads."""

@@ -1,1 +1,0 @@
-"""Further tools: the clock, the web, and forgetting."""

@@ -1,1 +1,0 @@
-"""Forgetting that can be undone."""

@@ -1,0 +1,1 @@
+"""What an agent can do beside its loop. Pass any of these as `Agent(..., extensions=[...])`."""

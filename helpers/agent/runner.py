@@ -1,0 +1,259 @@
+"""Tool calls with a checkpoint before and after each. No call is made twice, and a turn can wait for a person."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import nullcontext
+from datetime import datetime
+
+from ..errors import ForgottenError, StorageError
+from ..memory.base import Hit
+from ..memory.checkpoints import Checkpoint, CheckpointMemory, SavedRound
+from ..memory.origins import Origin
+from ..memory.tools import ToolLogEntry
+from ..models.chat import Json
+from .loop import Ending, ToolRunner
+from .toolbox import Step, Toolbox, log_call, parse_arguments
+from .turn import PendingCall, Round, Turn
+
+ASK_USER = "ask_user"  # the tool whose result is a question, and whose caller waits for the reply
+CUT_OFF = "The call was cut off, and may or may not have taken effect. It was not repeated. Check before trying again."
+NOT_RUN = "This call was not run, because {}. Call it again only if it is still wanted."
+
+
+class CheckpointedToolRunner(ToolRunner):
+    """Runs one turn's calls, from its start or from a checkpoint."""
+
+    def __init__(
+        self, turn: Turn, toolbox: Toolbox, checkpoints: CheckpointMemory, overtaken: Sequence[Checkpoint] = ()
+    ) -> None:
+        """`overtaken` are earlier questions that failed at once. They are dropped when this turn has its answer."""
+        super().__init__(turn, toolbox)
+        self._checkpoints = checkpoints
+        self._overtaken = overtaken
+        self._checkpoint = Checkpoint("", turn.thread_id, turn.query)  # until `begin` or `restore`
+        self._saved_sources: list[str] = []
+
+    def begin(self) -> None:
+        self._checkpoint = self._checkpoints.begin(str(self.turn.request_id), self.turn.thread_id, self.turn.query)
+        self._saved_sources = list(self.turn.messages)
+
+    def run_calls(self) -> Ending | None:
+        """Make the calls that have not been made. Between any two, the turn can stop for now."""
+        checkpoint = self._checkpoint
+        while self.turn.rounds and not self._open_question() and (call := self._next_call()):
+            if self._follows_a_question():
+                self._skip(call, "it came after a question to the user")
+                continue
+            if self._needs_approval(call):
+                return self._wait_for_approval(call)
+            checkpoint.call_started = self.turn.memory.stamps.now().isoformat()
+            self._save()
+            if checkpoint.pause:
+                checkpoint.call_started = None
+                break
+            self.run_call(call, checkpoint.approved)
+            checkpoint.call_started = None
+            checkpoint.approved = False
+        if question := self._open_question():
+            return self._wait_for_reply(question)
+        if self.turn.rounds:
+            self._save()
+        if checkpoint.pause:
+            checkpoint.status = "paused"
+            self._save()
+            return Ending("paused", "I have paused this request.")
+        return None
+
+    def finish(self) -> None:
+        if not self._checkpoints.finish(self._checkpoint):
+            self._save()  # which only the turn's owner gets past
+            self._checkpoints.delete(self._checkpoint.id)
+        for checkpoint in self._overtaken:
+            self._checkpoints.finish(checkpoint)
+
+    def fail(self) -> None:
+        """Keep the checkpoint as it was last stored, so that the turn can be resumed."""
+        with self.turn.memory.stores.transaction():
+            for stored in self._checkpoints.all(self.turn.thread_id):
+                if stored.owner == self._checkpoint.owner:
+                    stored.has_failed = True
+                    self._checkpoints.save(stored)
+
+    def _next_call(self) -> Json | None:
+        return next(iter(self.turn.rounds[-1].calls_left), None)
+
+    def _skip(self, call: Json, reason: str) -> None:
+        self.turn.add_step(self._log_error(call, NOT_RUN.format(reason)))
+        self._save()
+
+    def _log_error(self, call: Json, error: str) -> Step:
+        function = call["function"]
+        context = self.turn.tool_context()
+        return log_call(self.turn.memory, function["name"], function["arguments"], context, call["id"], error=error)
+
+    def _save(self) -> None:
+        turn = self.turn
+        checkpoint = self._checkpoint
+        checkpoint.rounds = [self._saved(round) for round in turn.rounds]
+        checkpoint.replies = dict(turn.replies)
+        checkpoint.message_ids = list(turn.messages)
+        sources = [*turn.messages, *turn.repeated]
+        has_new_sources = sources != self._saved_sources
+        with turn.memory.stores.transaction() if has_new_sources else nullcontext():
+            stored = self._checkpoints.save(checkpoint)
+            if stored is checkpoint and has_new_sources:
+                turn.memory.origins.replace(checkpoint.record_id, Origin(turn.thread_id, tuple(sources)))
+            if stored is None:
+                turn.memory.origins.check(turn.messages)  # the checkpoint may have gone with a forgotten request
+            if stored is not checkpoint and (stored or self._checkpoints.is_answered(checkpoint)):
+                raise StorageError(
+                    f"Another caller has resumed this turn of thread {turn.thread_id!r}, so it stops here. "
+                    "Look for its answer in the thread."
+                )
+            if stored is None and (checkpoint.approved or checkpoint.status == "waiting"):
+                raise ForgottenError("This turn's checkpoint has been removed, so it cannot wait or use an approval.")
+        self._saved_sources = sources
+
+    def _saved(self, round: Round) -> SavedRound:
+        memory = self.turn.memory
+        saved = SavedRound(round.message, [step.log_id for step in round.steps])
+        for log_id in saved.log_ids:
+            quoted = [hit.id for hit in self.turn.quoted.get(log_id, [])]
+            if ids := [id for id in quoted if memory.kind_of(id) is memory.knowledge_base]:
+                saved.passage_ids[log_id] = ids
+        return saved
+
+    # Asking the user
+
+    def _follows_a_question(self) -> bool:
+        """Say whether the next call was written before the model could know the reply to a question of its own."""
+        round = self.turn.rounds[-1]
+        made = round.message["tool_calls"][: len(round.steps)]
+        return any(call["function"]["name"] == ASK_USER for call in made)
+
+    def _open_question(self) -> Step | None:
+        last = self.turn.steps[-1] if self.turn.steps else None
+        is_open = last and last.name == ASK_USER and not last.error and last.log_id not in self.turn.replies
+        return last if is_open else None
+
+    def _wait_for_reply(self, question: Step) -> Ending:
+        turn = self.turn
+        if self._checkpoint.status != "waiting":
+            self._checkpoint.status = "waiting"
+            self._checkpoint.question = question.result
+            with turn.memory.stores.transaction():
+                self._store_message(question.result, "assistant", [*turn.messages, *turn.repeated])
+                log_origin = Origin(turn.thread_id, (*turn.messages, *turn.repeated))  # the log has the question too
+                turn.memory.origins.replace(question.log_id, log_origin)
+                self._save()
+        turn.finish_stream(question.result)
+        turn.emit("answer", question.result, turn.llm.replayed, ids=list(turn.messages)[-1:])
+        return Ending("waiting", question.result)
+
+    def take_reply(self, text: str) -> None:
+        """Give a waiting turn the user's next message. It answers a question, and never approves a call."""
+        self._store_message(text, "user")
+        if self._checkpoint.pending_id:
+            self.deny(f"The user wrote instead: {text}")
+            return
+        for question in self.turn.steps[-1:]:
+            self.turn.replies[question.log_id] = text
+        self._stop_waiting()
+
+    def _store_message(self, text: str, role: str, sources: Sequence[str] = ()) -> None:
+        id = self.turn.memory.write_conversational_memory(text, role, self.turn.thread_id, sources=sources)
+        self.turn.messages[id] = text
+
+    def _stop_waiting(self) -> None:
+        self._checkpoint.status = "running"
+        self._checkpoint.question = ""
+        self._checkpoint.pending_id = None
+        self._save()
+
+    # Approval
+
+    def _needs_approval(self, call: Json) -> bool:
+        if self._checkpoint.approved or self._checkpoint.pending_id:
+            return not self._checkpoint.approved
+        try:
+            tool = self.toolbox.get(call["function"]["name"])
+            if tool.needs_approval:
+                tool.check(parse_arguments(call["function"]["arguments"]))
+        except Exception:  # a tool's own validators may raise anything
+            return False  # `execute_tool` will report this same error, so nobody need be asked
+        return tool.needs_approval
+
+    def _wait_for_approval(self, call: Json) -> Ending:
+        checkpoint = self._checkpoint
+        checkpoint.status = "waiting"
+        checkpoint.pending_id = checkpoint.pending_id or f"approval-{secrets.token_hex(8)}"
+        function = call["function"]
+        pending = PendingCall(checkpoint.pending_id, function["name"], parse_arguments(function["arguments"]) or {})
+        checkpoint.question = f"I need approval to call {pending}."
+        self._save()
+        return Ending("waiting", checkpoint.question, pending)
+
+    def approve(self) -> None:
+        """Let the waiting call run, once."""
+        for call in self.turn.rounds[-1].calls_left[:1]:
+            self.toolbox.get(call["function"]["name"])  # an approval must not be spent where the tool is missing
+        self._checkpoint.approved = True
+        self._stop_waiting()
+
+    def deny(self, reason: str) -> None:
+        """Tell the model that the waiting call was refused. The calls that it had planned after it are not made."""
+        refused, *later = self.turn.rounds[-1].calls_left
+        self.turn.add_step(self._log_error(refused, f"This call was denied, so it was not run. {reason}".strip()))
+        for call in later:
+            self._skip(call, "an earlier call was denied")
+        self._stop_waiting()
+
+    # Resuming
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        """Bring the turn to where a checkpoint left it, and close any call that was under way."""
+        turn = self.turn
+        memory = turn.memory
+        self._checkpoint = checkpoint
+        messages = memory.conversation.find_many(checkpoint.message_ids)
+        turn.query = checkpoint.query
+        turn.request_id = checkpoint.id
+        turn.messages.update({id: messages[id].content for id in checkpoint.message_ids if id in messages})
+        turn.replies = dict(checkpoint.replies)
+        origins = memory.origins.of([checkpoint.record_id])[checkpoint.record_id]
+        turn.repeated = [id for origin in origins for id in origin.message_ids if id not in checkpoint.message_ids]
+        self._saved_sources = [*turn.messages, *turn.repeated]
+
+        log = {entry.id: entry for entry in memory.tool_log.all(checkpoint.thread_id)}
+        for saved in checkpoint.rounds:
+            steps = [_step(log[id]) if id in log else _forgotten_step(id) for id in saved.log_ids]
+            turn.rounds.append(Round(saved.message, sources=turn.repeated))
+            for step in steps:
+                passages = memory.find_many(saved.passage_ids.get(step.log_id, []), shared=True).values()
+                turn.add_step(step, [Hit(each.id, each.text, 0.0, each.metadata) for each in passages])
+        if checkpoint.call_started and (call := self._next_call()):
+            self._close(call, list(log.values()), datetime.fromisoformat(checkpoint.call_started))
+        if checkpoint.status == "paused":
+            checkpoint.status = "running"
+        self._save()
+
+    def _close(self, call: Json, log: list[ToolLogEntry], started: datetime) -> None:
+        """The process may have died just after logging the result. Otherwise nobody knows how far the tool got."""
+        known = {step.log_id for step in self.turn.steps}
+        new = [entry for entry in log if entry.created_at >= started and entry.id not in known]
+        logged = [entry for entry in new if (entry.call_id, entry.tool) == (call["id"], call["function"]["name"])]
+        step = _step(logged[0]) if logged else self._log_error(call, CUT_OFF)
+        self.turn.add_step(step)
+        self._checkpoint.call_started = None
+        self._checkpoint.approved = False
+        if step.error:
+            self.turn.warn(f"{step}: {step.error}")
+
+
+def _step(entry: ToolLogEntry) -> Step:
+    arguments = entry.arguments if isinstance(entry.arguments, dict) else {}
+    return Step(entry.tool, arguments, entry.result, entry.error, entry.id)
+
+
+def _forgotten_step(log_id: str) -> Step:
+    return Step("a tool", {}, "", "It was forgotten.", log_id)

@@ -1,0 +1,27 @@
+"""Registering the common tools."""
+
+from ..agent.forget_tool import forgetting_tools
+from ..agent.memory_tools import memory_tools
+from ..agent.toolbox import Toolbox
+from ..memory.full import with_add_ons
+from ..papers.tools import PAPER_EXAMPLES, paper_tools
+from ..settings import load_settings
+from .clock import clock_tools
+from .web import web_tools
+
+
+def register_common_tools(toolbox: Toolbox, *, offline: bool | None = None, augment: bool = False) -> list[str]:
+    """Register the paper, clock and memory tools, and web search if `TAVILY_API_KEY` is set. Returns their names.
+
+    With `offline` (by default `MEMORY_OFFLINE`) no tool uses the network, and papers come from the sample catalogue.
+    """
+    settings = load_settings()
+    memory = with_add_ons(toolbox.memory)
+    offline = settings.offline if offline is None else offline
+    functions = [*paper_tools(memory, settings, offline), *clock_tools(memory), *memory_tools(memory)]
+    functions += forgetting_tools(memory)
+    if not offline:
+        functions += web_tools(memory, settings)
+    for function in functions:
+        toolbox.register_tool(function, augment=augment, examples=PAPER_EXAMPLES.get(function.__name__, ()))
+    return [function.__name__ for function in functions]

@@ -1,1 +1,0 @@
-"""Context engineering: what goes into the window, and what happens when it fills."""

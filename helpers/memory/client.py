@@ -1,0 +1,73 @@
+"""`connect_memory`: one connection pool and one embedding model for all the users of a service."""
+
+import os
+from collections.abc import Sequence
+from datetime import tzinfo
+from functools import lru_cache
+from typing import Generic, Self, TypeVar
+
+from langchain_core.embeddings import Embeddings
+
+from ..checks import check_name, check_timezone
+from ..errors import InvalidInputError
+from ..stamps import Stamps
+from ..stores.vectors import Strategy
+from .manager import SHARED_SCOPE, MemoryManager, check_user_id
+
+M = TypeVar("M", bound=MemoryManager)
+
+OPEN_SCOPES = 128  # how many shared scopes are kept open, so that each is checked only once
+
+
+class MemoryClient(Generic[M]):
+    """Opens users' memories and shared scopes. Opening one runs no SQL, so do it for each request."""
+
+    def __init__(self, first: M) -> None:
+        self._first = first  # the others share its database, its tables and its embedding model
+        self._open_scope = lru_cache(OPEN_SCOPES)(lambda scope_id: self._open(scope_id, []))
+
+    def user(self, user_id: str, shared: Sequence[str] = (), *, timezone: str | tzinfo | None = None) -> M:
+        """Open a user's memory. It also searches the `shared` scopes, and cannot change them."""
+        if not isinstance(shared, list | tuple):
+            raise InvalidInputError(f"shared is {shared!r}. Pass a list of names, such as ['handbook'].")
+        memory = self._open(check_user_id(user_id), list(dict.fromkeys(map(self.shared, shared))))
+        memory.timezone = check_timezone(timezone or self._first.timezone)
+        return memory
+
+    def shared(self, name: str) -> M:
+        """Open a shared scope, to fill it or change it. No user id can name it."""
+        scope_id = SHARED_SCOPE + check_name(name, "A shared scope's name")
+        return self._open_scope(check_name(scope_id, "A shared scope's name"))
+
+    def _open(self, user_id: str, shared: list[M]) -> M:
+        first = self._first
+        stores = first.stores.for_user(user_id)
+        memory = type(first)(stores, strategy=first.strategy, stamps=first.stamps, shared=shared)
+        memory.owns_database = False
+        return memory
+
+    def close(self) -> None:
+        """Close the database, for all users."""
+        self._first.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"MemoryClient({self._first.stores.database!r})"
+
+
+def connect_memory(
+    database: str | os.PathLike[str] | None = None,
+    embeddings: Embeddings | None = None,
+    *,
+    namespace: str = "",
+    strategy: Strategy = "hybrid",
+    stamps: Stamps | None = None,
+) -> MemoryClient[MemoryManager]:
+    """Connect once for all users. What is left out comes from the settings."""
+    first = MemoryManager.open(database, embeddings=embeddings, namespace=namespace, strategy=strategy, stamps=stamps)
+    return MemoryClient(first)

@@ -1,0 +1,213 @@
+"""Working memory: the tasks in hand, each with a scratchpad that lasts only as long as the task does."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from ..checks import check_metadata, check_name, check_text
+from ..errors import InvalidInputError, NotFoundError
+from ..stamps import content_id
+from ..text import one_line, words
+from .base import Hit, Kind, Section
+from .episode import EpisodeMemory
+from .manager import MemoryManager
+from .origins import Origin, expect_change, repeats
+from .state import StateMemory, Value
+from .task_edits import DONE, OPEN, TaskEdits
+
+OBSERVATIONS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Scratchpad:
+    """A task's plan, and what has been found out so far. It ends with the task."""
+
+    plan: list[str] = field(default_factory=list)
+    step: int = 0  # the index in the plan of the step in hand
+    observations: list[str] = field(default_factory=list)
+    variables: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        """A line for each part that has anything in it, and only the latest observations."""
+        marks = ["done"] * self.step + ["now"] + ["later"] * len(self.plan)
+        lines = {
+            "Plan": [f"{step} ({mark})" for step, mark in zip(self.plan, marks, strict=False)],
+            "Seen": self.observations[-OBSERVATIONS_SHOWN:],
+            "Values": [f"{name} = {value}" for name, value in self.variables.items()],
+        }
+        return "\n".join(_listed(label, items) for label, items in lines.items() if items)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A piece of work that takes several messages."""
+
+    id: str
+    description: str
+    requirements: list[str]
+    thread_id: str | None
+    notes: list[str] = field(default_factory=list)
+    completed: bool = False
+    scratchpad: Scratchpad = field(default_factory=Scratchpad)
+
+    def __str__(self) -> str:
+        details = {"Requirements": self.requirements, "Notes": self.notes}
+        lines = [f"{self.id}: {one_line(self.description, 300)}", *(_listed(*d) for d in details.items() if d[1])]
+        return "\n".join(filter(None, [*lines, str(self.scratchpad)]))
+
+
+class TaskMemory(Kind[Task]):
+    """A user's tasks."""
+
+    name = "task"
+    prefix = "task"
+    record_type = Task
+    in_prompts = "Task memory has the open tasks."
+    place = 30
+
+    def __init__(self, memory: MemoryManager, state: StateMemory, episodes: EpisodeMemory) -> None:
+        super().__init__(memory)
+        self._state = state
+        self._episodes = episodes
+        self.edits = memory.register(TaskEdits(memory, state))
+
+    def start(
+        self,
+        description: str,
+        requirements: Sequence[str] = (),
+        plan: Sequence[str] = (),
+        thread_id: str | None = None,
+        message_ids: Sequence[str] = (),
+    ) -> str:
+        """Open a task. If this thread already has it open, it is left as it is."""
+        origin = Origin.of(thread_id, message_ids)
+        id = content_id(self.prefix, check_text(description, "description"), origin.thread_id)
+        scratchpad = Scratchpad(_texts(plan, "plan"))
+        task = Task(id, description, _texts(requirements, "requirements"), origin.thread_id, scratchpad=scratchpad)
+        with self._memory.stores.transaction():
+            if self._state.add(OPEN, id, asdict(task), task.thread_id):
+                self._memory.origins.replace(id, origin)
+        return id
+
+    def get(self, id: str) -> Task:
+        for task in self.find_many([check_name(id, "id")]).values():
+            return task
+        raise NotFoundError(f"There is no task {id!r} in this user's memory. tasks.all() lists them.")
+
+    def find_many(self, ids: Sequence[str]) -> dict[str, Task]:
+        return {state.name: _task(state.value) for shelf in (DONE, OPEN) for state in self._state.get_many(shelf, ids)}
+
+    def put(self, record: Task) -> None:
+        self._state.put(DONE if record.completed else OPEN, record.id, asdict(record), record.thread_id)
+
+    def open(self) -> list[Task]:
+        """Return the tasks that are not completed, oldest first."""
+        return [_task(state.value) for state in self._state.all(OPEN)]
+
+    def all(self) -> list[Task]:
+        """Return the completed tasks, and then the open ones."""
+        tasks = [*(_task(state.value) for state in self._state.all(DONE)), *self.open()]
+        return list({task.id: task for task in tasks}.values())
+
+    def note(self, id: str, text: str, replacing: str | None = None) -> Task:
+        """Add a note, or put it in the place of an earlier one. Notes outlast the scratchpad."""
+        text = check_text(text, "A note")
+
+        def noted(task: Task) -> Task:
+            if replacing is not None and replacing not in task.notes and text not in task.notes:
+                raise InvalidInputError(f"{id} has no note {replacing!r}. Its notes are: {task.notes}.")
+            notes = [text if note == replacing else note for note in task.notes]
+            return replace(task, notes=list(dict.fromkeys([*notes, text])))
+
+        return self._change(id, noted)
+
+    def jot(
+        self,
+        id: str,
+        observation: str | None = None,
+        variables: Mapping[str, Any] | None = None,
+        *,
+        step_done: bool = False,
+        plan: Sequence[str] | None = None,
+    ) -> Task:
+        """Write on a task's scratchpad. A new `plan` replaces the steps that are not yet done."""
+        seen = [] if observation is None else [check_text(observation, "observation")]
+        values = check_metadata(variables)
+
+        def jotted(task: Task) -> Task:
+            old = task.scratchpad
+            repeat = bool(seen) and old.observations[-1:] == seen  # as when a cell is run twice
+            step = min(old.step + (step_done and not repeat), len(old.plan))
+            steps = old.plan if plan is None else [*old.plan[:step], *_texts(plan, "plan")]
+            observations = old.observations if repeat else old.observations + seen
+            return replace(task, scratchpad=Scratchpad(steps, step, observations, old.variables | values))
+
+        return self._change(id, jotted)
+
+    def complete(self, id: str, outcome: str, success: bool = True, *, sources: Sequence[str] = ()) -> Task:
+        """Close a task. Its scratchpad goes, and an episode records how it went. `sources` are the outcome's."""
+        with self._memory.stores.transaction():
+            task = self.get(id)
+            if task.completed:
+                return task
+            origin: dict[str, Any] = {"thread_id": task.thread_id, "sources": [*self.cited_as([id]), *sources]}
+            self._episodes.write(
+                task.description, outcome, success, task.scratchpad.step, " ".join(task.notes), **origin
+            )
+            done = replace(task, completed=True, scratchpad=Scratchpad())
+            self.put(done)
+            self._state.delete(OPEN, id)
+            return done
+
+    def remove(self, ids: Sequence[str]) -> list[str]:
+        present = list(self.find_many(ids))
+        for shelf in (OPEN, DONE):
+            self._state.delete_many(shelf, present)
+        return present
+
+    def parts_of(self, ids: Sequence[str]) -> list[str]:
+        """Return the edits that were made to these tasks."""
+        return [id for id, _ in self._memory.origins.naming(ids) if self._memory.kind_of(id) is self.edits]
+
+    def cited_as(self, ids: Sequence[str], text: str | None = None) -> list[str]:
+        edits = self.edits.find_many(self.parts_of(ids))
+        written = {
+            id: str([edit.value[part] for part in ("notes", "observations", "variables")]) for id, edit in edits.items()
+        }
+        return [*ids, *(id for id in edits if text is None or repeats(text, written[id]))]
+
+    def has_changed(self, record: Task, text: str) -> bool:
+        if record.completed or str(record) == text:
+            return False
+        return not set(words(text)) <= set(words(f"{record} {record.scratchpad.observations} done now later"))
+
+    def section(self, thread_id: str | None = None) -> Section:
+        """Format the open tasks for a prompt: this thread's first, and the newest first."""
+        tasks = sorted(self.open(), key=lambda task: task.thread_id == thread_id)[::-1]
+        hits = tuple(Hit(task.id, str(task), 0.0, {}) for task in tasks)
+        guide = "The open tasks, and how far each has come."
+        return Section(self.name, "Task memory", guide, tuple(map(str, tasks)), hits=hits, place=self.place)
+
+    def thread_sections(self, thread_id: str) -> list[Section]:
+        return [self.section(thread_id)]
+
+    def _change(self, id: str, edit: Callable[[Task], Task]) -> Task:
+        expect_change(id)
+        value = self._state.change(OPEN, id, lambda old: old and asdict(edit(_task(old))))
+        if value is None:
+            raise InvalidInputError(f"The task {self.get(id).id} is completed. Start it again to go on with it.")
+        return _task(value)
+
+
+def _task(value: Value) -> Task:
+    return replace(Task(**value), scratchpad=Scratchpad(**value["scratchpad"]))
+
+
+def _texts(values: Sequence[str], what: str) -> list[str]:
+    if not isinstance(values, list | tuple):
+        raise InvalidInputError(f"{what} must be a list of strings, not {type(values).__name__}. Use square brackets.")
+    return [check_text(value, f"An item of {what}") for value in values]
+
+
+def _listed(label: str, items: Sequence[str]) -> str:
+    return f"{label}: {'; '.join(one_line(item, 200) for item in items)}"

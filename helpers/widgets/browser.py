@@ -1,0 +1,268 @@
+"""The memory browser: search, open, edit and forget the records of any store."""
+
+from collections.abc import Collection
+from typing import Literal
+
+import ipywidgets
+
+from ..checks import check_choice, check_text
+from ..errors import InvalidInputError
+from ..memory.forgetting import DeletionPlan
+from ..memory.full import MemoryManager
+from ..text import one_line
+from ..views.markup import (
+    AMBER,
+    GREY,
+    RED,
+    Html,
+    card,
+    chip,
+    colour_of,
+    counted,
+    grid,
+    heading,
+    join,
+    muted,
+    name_of,
+    tag,
+)
+from ..views.records import and_more, fields_html, score_html
+from .changes import Snapshot
+from .kind_view import Entry, KindView
+from .panel import Pane, Panel, button, column, row, set_options, set_visible, update_panels
+from .preview import preview_html
+from .record_views import views_of
+from .state_views import StateView
+from .watchlist import Watchlist
+
+LISTED = 200
+LISTED_IN_COPY = 8
+CHANGES = "what changed"  # the last item in the list of stores
+
+Mode = Literal["reading", "editing", "forgetting"]
+
+
+class MemoryBrowser(Panel):
+    """Shows every store of a memory, and lets you search, edit and forget its records."""
+
+    def __init__(self, memory: MemoryManager, kind: str = "conversation", query: str = "") -> None:
+        """Open on one kind of memory, with the results of a search if there is a `query`."""
+        super().__init__()
+        self._memory = memory
+        self._snapshot = Snapshot(memory)
+        self._views = views_of(memory)
+        self._entries: list[Entry] = []
+        self._counts: dict[str, int] = {}
+        self._watchlist = Watchlist(memory)
+        self._is_filling = False
+        self._mode: Mode = "reading"
+        self._plan = DeletionPlan()  # what the user has been told will go
+
+        self._kinds = ipywidgets.Select()
+        self._query = ipywidgets.Text(check_text(query, "query", blank=True), continuous_update=False)
+        self._query.placeholder = "Search this store, and press Enter"
+        self._list = ipywidgets.Select(rows=6)
+        self._draft = ipywidgets.Textarea(rows=3, continuous_update=False)
+        self._with_sources = ipywidgets.Checkbox(description="Also erase the messages that stated it", indent=False)
+        self._status = Pane()
+        self._warning = Pane().add_class("warning")
+        self._record = Pane()
+        actions = {
+            "Refresh": self.refresh,
+            "Edit": lambda: self._enter("editing"),
+            "Forget": lambda: self._enter("forgetting"),
+            "Compare from now": self._compare_from_now,
+            "Save": self._save,
+            "Forget for good": self._forget,
+            "Cancel": self._open,
+        }
+        styles = {"Save": "primary", "Forget for good": "danger"}
+        self._buttons = {label: button(label, styles.get(label, "")) for label in actions}
+
+        self._fill(check_choice(kind, self._views, "kind of memory"))
+        for label, action in actions.items():
+            self._on_click(self._buttons[label], action)
+        self._on_change(self._kinds, lambda: None if self._is_filling else self.refresh())
+        self._on_change(self._query, lambda: None if self._is_filling else self._fill(self._kinds.value))
+        self._on_change(self._list, lambda: None if self._is_filling else self._open())
+        self._on_change(self._with_sources, lambda: self._enter(self._mode))
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """Lay the panel out. The buttons that confirm have a row of their own, out of reach of a double click."""
+        buttons = self._buttons
+        search = row(self._query, buttons["Refresh"])
+        offers = row(buttons["Edit"], buttons["Forget"], buttons["Compare from now"], self._status)
+        confirmations = row(buttons["Save"], buttons["Forget for good"], buttons["Cancel"], self._with_sources)
+        below = (self._problem, self._draft, self._warning, confirmations, self._record)
+        records = column(search, self._list, offers, *below, css="wide")
+        self._lay_out(row(column(self._kinds, css="menu"), records, css="split"))
+
+    def refresh(self) -> None:
+        """Read memory again."""
+        self._fill(self._kinds.value, self._list.value)
+        self._update_copies()
+
+    # Listing and opening
+
+    def _fill(self, kind: str, id: str | None = None) -> None:
+        self._is_filling = True  # the lists change several times on the way
+        try:
+            self._views = views_of(self._memory)
+            self._counts = {name: view.count() for name, view in self._views.items()}
+            stores = [(f"{name_of(name)}  ({count:,})", name) for name, count in self._counts.items()]
+            set_options(self._kinds, [*stores, (f"Δ {CHANGES}", CHANGES)], kind)
+            self._kinds.rows = len(stores) + 1
+            self._entries = []  # if the search fails, no record of another store stays open
+            self._entries = self._find()
+            self._watchlist = Watchlist(self._memory, [entry.id for entry in self._entries[:LISTED]])
+        finally:
+            set_options(self._list, [(_label(entry), entry.id) for entry in self._entries[:LISTED]], id)
+            self._is_filling = False
+            self._open()
+
+    def _find(self) -> list[Entry]:
+        if self._kinds.value == CHANGES:
+            return []
+        query = self._query.value.strip()
+        return self._view.search(query) if query else self._view.entries()
+
+    @property
+    def _view(self) -> KindView:
+        return self._views[self._kinds.value]
+
+    @property
+    def _entry(self) -> Entry:
+        entry: Entry = self._entries[self._list.index]
+        return entry
+
+    def _open(self) -> None:
+        self._enter("reading")
+        set_visible(self._list, self._entries)
+        self._query.disabled = self._kinds.value == CHANGES
+        unlisted = and_more(len(self._entries), LISTED)
+        self._status.show(unlisted and join(unlisted, muted(": search to find them")))
+        is_a_record = self._list.index is not None
+        set_visible(self._buttons["Edit"], is_a_record and self._view.can_edit(self._entry))
+        set_visible(self._buttons["Forget"], is_a_record)
+        set_visible(self._buttons["Compare from now"], self._kinds.value == CHANGES)
+        if self._kinds.value == CHANGES:
+            changes = self._snapshot.changes()
+            self._watchlist = Watchlist(self._memory, changes.shown_ids())
+            self._record.show(muted("Since this browser was opened, or reset:"), changes.html())
+        elif is_a_record:
+            entry = self._entry
+            self._record.show(fields_html(self._view.kind, entry.id, entry.fields), self._view.more(entry))
+        else:
+            self._record.show(muted("Nothing matches." if self._query.value.strip() else "This store is empty."))
+
+    def _compare_from_now(self) -> None:
+        self._snapshot = Snapshot(self._memory)
+        self._open()
+
+    # Editing and forgetting
+
+    def _enter(self, mode: Mode) -> None:
+        """Show the controls of one mode. Before an edit or a Forget, say what it will erase."""
+        if mode != self._mode:
+            self._draft.value = self._view.draft(self._entry) if mode == "editing" else ""
+        self._mode = mode
+        if mode == "reading":
+            self._with_sources.value = False
+            self._warning.show()
+        else:
+            self._draft.placeholder = f"The new {self._view.editable}"
+            self._warn()
+        for label in ("Edit", "Forget"):
+            self._buttons[label].disabled = mode != "reading"
+        set_visible(self._draft, mode == "editing")
+        set_visible(self._buttons["Save"], mode == "editing")
+        set_visible(self._buttons["Forget for good"], mode == "forgetting")
+        set_visible(self._buttons["Cancel"], mode != "reading")
+        set_visible(self._with_sources, mode == "forgetting" and (self._plan.withheld or self._with_sources.value))
+
+    def _make_plan(self) -> DeletionPlan:
+        if self._mode == "editing":
+            return self._view.plan_edit(self._entry)
+        return self._memory.forgetting.plan(self._view.record_ids(self._entry), sources=self._with_sources.value)
+
+    def _warn(self) -> None:
+        self._plan = self._make_plan()
+        self._watchlist.add([*self._plan.ids, *self._plan.withheld])
+        own_id = next(iter(self._view.record_ids(self._entry)), "")
+        preview = preview_html(self._memory, self._plan, own_id)
+        if self._mode == "editing":
+            self._warning.show(card("If you save this edit:", preview, colour=AMBER))
+        else:
+            question = tag("b", f"Forget “{one_line(self._entry.text, 80)}”? It cannot be undone.")
+            self._warning.show(card(question, preview, colour=RED))
+
+    def _check_plan(self) -> None:
+        """Refuse to erase more than the user has been told of."""
+        if not self._make_plan().ids.keys() <= self._plan.ids.keys():
+            self._warn()
+            raise InvalidInputError("More has been made from this record meanwhile. Read the list, and press again.")
+
+    def _save(self) -> None:
+        if self._mode != "editing":  # this is the second click of a double click
+            return
+        entry = self._entry
+        text = self._draft.value
+        if not text.strip():
+            raise InvalidInputError("The new text is empty. Write something, or press Cancel and then Forget.")
+        if text == self._view.draft(entry):
+            self._open()
+            return
+        self._check_plan()
+        id = self._view.edit(entry, text)
+        self._finish(id)
+
+    def _forget(self) -> None:
+        if self._mode != "forgetting":  # this is the second click of a double click
+            return
+        with self._memory.forgetting.erasing():
+            self._check_plan()
+            self._view.forget(self._entry, self._with_sources.value)
+        self._finish()
+
+    def _finish(self, id: str | None = None) -> None:
+        erased = {*self._plan.ids, *self._plan.withheld, *self._view.record_ids(self._entry)}
+        if id is not None and id != self._entry.id:  # a new fact has superseded the old one, which is still there
+            erased = set()
+        self._start_again(id)
+        update_panels(erased)
+
+    def _start_again(self, id: str | None) -> None:
+        """List the whole store again. The search is cleared, because it may have the words that were forgotten."""
+        self._is_filling = True
+        self._query.value = ""
+        self._fill(self._kinds.value, id)
+
+    def _drop_forgotten(self, ids: Collection[str]) -> bool:
+        view = self._views.get(self._kinds.value)
+        has_lost_a_value = isinstance(view, StateView) and view.count() < self._counts[view.kind]
+        if not (has_lost_a_value or self._watchlist.is_outdated(ids)):
+            return False
+        self._start_again(self._list.value)
+        return True
+
+    def _static(self) -> Html:
+        kind = self._kinds.value
+        query = self._query.value.strip()
+        stores = (chip(f"{name_of(k)} {n:,}", colour_of(k) if k == kind else GREY) for k, n in self._counts.items())
+        rows = [
+            (muted(entry.id) if entry.score is None else score_html(entry.score, colour_of(kind)), one_line(entry.text))
+            for entry in self._entries[:LISTED_IN_COPY]
+        ]
+        title = heading(name_of(kind).capitalize(), f": “{query}”" if query else None)
+        return join(
+            tag("div", stores), title, grid(rows), and_more(len(self._entries), LISTED_IN_COPY), self._record.content
+        )
+
+    def __repr__(self) -> str:
+        return f"<MemoryBrowser: {self._kinds.value}, {counted(len(self._entries), 'record')}>"
+
+
+def _label(entry: Entry) -> str:
+    score = "" if entry.score is None else f"{entry.score:.2f}  "
+    return score + (one_line(entry.text, 160) or "(empty)")
