@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import Agent, ChatModel, Reply, Toolbox, ToolCall
+from helpers import Agent, ChatModel, Reply, Toolbox, ToolCall, open_memory
 from helpers.paths import PACKAGE
 from tests.support.model_server import call
 
@@ -78,8 +78,8 @@ def warm_agent(agent_type, memory):
 def entered(embeddings, tmp_path):
     """The file and the name of each function of the package that one turn enters."""
     functions = set()
-    with core.open_memory(tmp_path / "core.db", "ana", embeddings) as memory:
-        agent = warm_agent(core.Agent, memory)
+    with open_memory(tmp_path / "core.db", "ana", embeddings) as memory:
+        agent = warm_agent(Agent, memory)
         sys.setprofile(lambda frame, *_: functions.add((Path(frame.f_code.co_filename), frame.f_code.co_name)))
         try:
             agent.call_agent("How is the wind in Oslo?", "t", timeout=None)

@@ -11,7 +11,8 @@ import pytest
 from sqlalchemy import event
 
 from benchmarks._secrets import Parrot, Words
-from helpers import Agent, expiry, open_memory
+from helpers import Agent, open_memory
+from helpers.memory import expiry
 from helpers.waiting import Deadline
 
 
