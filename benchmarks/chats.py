@@ -40,7 +40,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--rerank", action="store_true", help="also rerank")
     arguments = parser.parse_args(argv)
     cache, questions = Cache(arguments.cache), load_questions(CHATS)
-    searches: dict[str, dict[str, Any]] = {"Vector": {"strategy": "vector"}, "Lexical": {"strategy": "lexical"}}
+    searches: dict[str, dict[str, Any]] = {"Vector": {"strategy": "vector"}, "Keyword": {"strategy": "keyword"}}
     searches["Hybrid (the default)"] = {}
     if arguments.rerank:
         searches["Hybrid, reranked"] = {"rerank": cache.reranker()}

@@ -89,7 +89,7 @@ def main(argv: list[str] | None = None) -> None:
     arguments = parser.parse_args(argv)
     samples = json.loads(data_file(arguments.data, "locomo10.json", DOWNLOAD).read_text(encoding="utf-8"))
     cache = Cache(arguments.cache)
-    searches: dict[str, dict[str, Any]] = {"Vector": {"strategy": "vector"}, "Lexical": {"strategy": "lexical"}}
+    searches: dict[str, dict[str, Any]] = {"Vector": {"strategy": "vector"}, "Keyword": {"strategy": "keyword"}}
     searches["Hybrid (the default)"] = {}
     if arguments.rerank:
         searches["Hybrid, reranked"] = {"rerank": cache.reranker()}

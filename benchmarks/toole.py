@@ -16,7 +16,7 @@ from .recall import Cache, CachedEmbeddings, data_file, options, print_table
 DOWNLOAD = "Download dataset/plugin_des.json and dataset/data/all_clean_data.csv from github.com/HowieHwong/MetaTool."
 K, HALF, PER_TOOL = 5, 1000, 20
 DEPTHS = (1, 3, 5)
-STRATEGIES: dict[str, Strategy] = {"Vector": "vector", "Lexical": "lexical", "Hybrid (the default)": "hybrid"}
+STRATEGIES: dict[str, Strategy] = {"Vector": "vector", "Keyword": "keyword", "Hybrid (the default)": "hybrid"}
 
 Query = tuple[str, str]  # a request, and the name of the tool for it
 

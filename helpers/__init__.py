@@ -48,13 +48,11 @@ from .settings import ENV_FILES
 from .stores.connect import connect_database
 from .stores.indexes import safe_create_index
 from .stores.manager import StoreManager
-from .stores.postgres import register_postgres
 from .stores.tables import create_conversational_history_table, create_tool_log_table, table_ddl
 from .text import estimate_tokens
 from .views import show_progress, table, usage_bar
 
 ENV_FILES.insert(0, ROOT / ".env")  # notebooks work in lessons/, and the settings are beside course.py
-register_postgres()
 
 __all__ = [
     "AGENT_SYSTEM_PROMPT",

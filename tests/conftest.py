@@ -101,7 +101,7 @@ def _session_namespace(_session_settings):
     yield name
     for url in filter(None, [ORACLE_URL, POSTGRES_URL]):
         with connect_database(url, namespace=name) as database:
-            database.drop_tables()
+            database.drop_tables(nested=True)
 
 
 @pytest.fixture

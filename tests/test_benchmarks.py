@@ -50,7 +50,7 @@ def test_locomo_counts_turns(tmp_path, capsys):
     (tmp_path / "locomo10.json").write_text(json.dumps([SAMPLE, SAMPLE]))
     locomo.main(["--data", str(tmp_path)])
     table = rows(capsys)
-    assert table["Lexical"] == ["0.500"] * 7 and table["Hybrid (the default)"] == ["1.000"] * 7
+    assert table["Keyword"] == ["0.500"] * 7 and table["Hybrid (the default)"] == ["1.000"] * 7
     assert table["`memory.context`"] == ["1.000"] * 7
 
 

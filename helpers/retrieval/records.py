@@ -90,7 +90,7 @@ def _by_graph(records: Searchable, entities: EntityGraph, query: str, k: int, fi
     found: dict[str, Hit] = {}
     for entity, hops, route in routes:  # the nearest first
         names = (entity.name, *entity.aliases)
-        for hit in [*records.search(" ".join(names), depth, filter, "lexical"), *near]:
+        for hit in [*records.search(" ".join(names), depth, filter, "keyword"), *near]:
             if hit.id not in found and any(contains_phrase(folded(hit.text), folded(name)) for name in names):
                 parts = {
                     f"graph ({route})": GRAPH_SHARE * PER_HOP**hops,

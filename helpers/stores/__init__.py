@@ -1,1 +1,1 @@
-"""The memory core: tables and vector stores, on SQLite or Oracle."""
+"""Tables and vector stores, on SQLite, Oracle or PostgreSQL."""

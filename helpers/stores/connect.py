@@ -2,26 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable
+from importlib.util import find_spec
 
-from ..errors import InvalidInputError
+from ..errors import InvalidInputError, StorageError
 from ..settings import load_settings
 from .database import Database
 from .sqlite.database import SQLiteDatabase
 
 
-def _open_oracle(url: str, namespace: str) -> Database:
-    from .oracle.database import OracleDatabase  # its driver loads only for those who use it
-
-    return OracleDatabase(url, namespace)
-
-
-# For each URL scheme, the function that opens such a database from its URL and a namespace. An add-on can add one.
-URL_SCHEMES: dict[str, Callable[[str, str], Database]] = {"oracle": _open_oracle}
-
-
 def connect_database(target: str | os.PathLike[str] | None = None, *, namespace: str = "") -> Database:
-    """Open a SQLite file, or a URL such as `oracle://user:password@host:port/service`.
+    """Open a SQLite file, or a URL such as `oracle://user:password@host:port/service` or `postgresql://...`.
 
     With no target, use `MEMORY_DATABASE`. A server that cannot be reached is an error: nothing falls back to SQLite.
     """
@@ -31,14 +21,35 @@ def connect_database(target: str | os.PathLike[str] | None = None, *, namespace:
     location = settings.database.get_secret_value() if target is None else os.fspath(target)
     namespace = "_".join(part for part in (settings.namespace, namespace) if part)
 
-    scheme, separator, _ = location.strip().lower().partition("://")
-    if separator and scheme in URL_SCHEMES:
-        return URL_SCHEMES[scheme](location.strip(), namespace)
-    mistyped_url = re.search(rf"://|^oracle$|^({'|'.join(URL_SCHEMES)}):|@[^/\\]*:\d+/", location, re.IGNORECASE)
-    if mistyped_url or not location.strip():
-        schemes = " or ".join(f"{scheme}://" for scheme in URL_SCHEMES)
+    database = _open(location, namespace)
+    try:
+        database.mark_namespace()
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _open(location: str, namespace: str) -> Database:
+    """Open the kind of database that `location` names. A server's driver loads only for those who use it."""
+    url = location.strip()
+    if url.lower().startswith("oracle://"):
+        from .oracle.database import OracleDatabase
+
+        return OracleDatabase(url, namespace)
+    if url.lower().startswith(("postgresql://", "postgres://")):
+        if not find_spec("psycopg"):
+            raise StorageError(
+                'PostgreSQL needs the psycopg driver. In the course\'s folder: pip install ".[postgres]"'
+            )
+        from .postgres.database import PostgresDatabase
+
+        return PostgresDatabase(url, namespace)
+    mistyped_url = re.search(r"://|^oracle$|^(oracle|postgresql|postgres):|@[^/\\]*:\d+/", location, re.IGNORECASE)
+    if mistyped_url or not url:
         raise InvalidInputError(  # the value is left out, as it may hold a password
-            f"The database is neither a file path nor a URL that starts with {schemes}. Use a path such as memory.db, "
-            "or oracle://user:password@localhost:1521/FREEPDB1, which `python course.py oracle up` sets for you."
+            "The database is neither a file path nor a URL that starts with oracle:// or postgresql://. Use a path "
+            "such as memory.db, or oracle://user:password@localhost:1521/FREEPDB1, which `python course.py oracle up` "
+            "sets for you."
         )
     return SQLiteDatabase(location, namespace)

@@ -1,4 +1,4 @@
-"""What the stores need from a database. The folders `sqlite` and `oracle` each supply it."""
+"""What the stores need from a database. The folders `sqlite`, `oracle` and `postgres` each supply it."""
 
 import re
 import threading
@@ -9,10 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from langchain_core.embeddings import Embeddings
-from sqlalchemy import Connection, Engine, Executable, Table, text
+from sqlalchemy import Column, Connection, Engine, Executable, Integer, MetaData, Table, event, text
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..errors import InvalidInputError, StorageError
+from ..forks import ForkAware, keep_forever
+from .loans import Loans
+from .namespaces import MARK, namespaces_in, tables_of
 from .vectors import ScopedVectorStore
 
 SHARED_SCOPE = "\ufdd0shared:"  # starts a shared scope's id. Unicode keeps this character for a program's own use.
@@ -29,10 +32,10 @@ class UnitOfWork:
     reader: Any = None  # its view of the cached rows, on a database that has a cache
 
 
-class Database(ABC):
+class Database(ForkAware, ABC):
     """An open database. Tables carry its `namespace` as a prefix, so several sets of them can share it."""
 
-    kind: ClassVar[str]  # "sqlite" or "oracle"
+    kind: ClassVar[str]  # "sqlite", "oracle" or "postgresql"
     engine: Engine
 
     def __init__(self, namespace: str = "") -> None:
@@ -44,6 +47,24 @@ class Database(ABC):
         self.namespace = namespace.upper()
         self._closed = False
         self._thread = threading.local()
+        self._loans = Loans()
+
+    def _use_engine(self, engine: Engine) -> None:
+        """Take connections from this engine. From now on, a forked child gets connections of its own."""
+        self.engine = engine
+        event.listen(engine, "checkout", lambda _driver, _record, connection: self._loans.note_checkout(connection))
+        self.watch_forks()
+
+    def after_fork_in_child(self) -> None:
+        """Start with no connection and no unit of work. The parent's are neither used nor closed."""
+        self._loans.abandon()
+        self._loans = Loans()
+        self._thread = threading.local()
+        self._replace_pool()
+
+    def _replace_pool(self) -> None:
+        keep_forever(self.engine.pool)
+        self.engine.dispose(close=False)
 
     def table_name(self, name: str) -> str:
         """Return the full name of a table. SQL cannot bind a name, so every name is checked here before it is used."""
@@ -65,7 +86,8 @@ class Database(ABC):
             if unit:
                 yield unit.connection
                 return
-            with (self._autocommit_engine() if one_statement else self.engine).begin() as connection:
+            engine = self._autocommit_engine() if one_statement else self.engine
+            with self._loans.lend(engine.begin()) as connection:
                 if not one_statement:
                     self._begin(connection, write)
                 yield connection
@@ -102,7 +124,7 @@ class Database(ABC):
             raise StorageError("Cannot write inside a unit of work that only reads. Write before it, or after it.")
         return unit
 
-    def _lock_user(self, connection: Connection, user_id: str) -> None:  # noqa: B027
+    def _lock_user(self, connection: Connection, user_id: str) -> None:
         """Keep this user's other writers waiting until the transaction ends. SQLite has only one writer anyway.
 
         A shared scope keeps every writer waiting: any user could be quoting a record that the scope is forgetting.
@@ -135,7 +157,28 @@ class Database(ABC):
             for index in sorted(table.indexes, key=lambda index: str(index.name)):
                 index.create(connection, checkfirst=True)
 
-    def rebuild_keyword_terms(self, table_names: Sequence[str]) -> None:  # noqa: B027
+    def mark_namespace(self) -> None:
+        """Leave a sign that a namespace such as SHOP_EU exists, so that SHOP never takes its tables for its own."""
+        if "_" in self.namespace and self.namespace not in namespaces_in(self.all_tables()):
+            self.create_table(Table(self.table_name(MARK), MetaData(), Column("unused", Integer)))
+
+    def drop_tables(self, *, nested: bool = False) -> list[str]:
+        """Drop every table in this namespace, for good, and return their names.
+
+        Other namespaces stay. With `nested`, those that extend this one's name go too, as SHOP_EU extends SHOP.
+        """
+        if not self.namespace:
+            raise InvalidInputError(
+                "drop_tables() needs a namespace, or it would drop tables that are not the package's. "
+                "Open the database with namespace=, or set MEMORY_NAMESPACE."
+            )
+        names = tables_of(self.namespace, self.all_tables(), nested=nested)
+        marks = [name for name in names if name.upper().endswith(MARK)]
+        tables = [name for name in names if name not in marks]
+        self._drop([*tables, *marks])
+        return tables
+
+    def rebuild_keyword_terms(self, table_names: Sequence[str]) -> None:
         """Work out again the stored keyword terms of these vector tables, for all users. It is safe to run again.
 
         The names are without the namespace. A database that has its own text index has nothing to do.
@@ -165,8 +208,12 @@ class Database(ABC):
         """
 
     @abstractmethod
-    def drop_tables(self) -> list[str]:
-        """Drop every table in this namespace, for good, and return their names."""
+    def all_tables(self) -> list[str]:
+        """Return the names of the tables of every namespace, in order."""
+
+    @abstractmethod
+    def _drop(self, tables: Sequence[str]) -> None:
+        """Drop these tables, with their indexes."""
 
     @abstractmethod
     def _begin(self, connection: Connection, write: bool) -> None:

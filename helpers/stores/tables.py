@@ -123,7 +123,7 @@ def create_tool_log_table(database: Database, name: str = "TOOL_LOG_MEMORY") -> 
 def create_tables(database: Database) -> dict[str, Table]:
     """Create every table of the stored format that is missing, and return them all by their short names.
 
-    The add-ons' tables are here too, so that `forget_user` and an export never miss one.
+    They are all here, so that `forget_user` and an export never miss one.
     """
     return {
         "conversation": create_conversational_history_table(database),

@@ -23,8 +23,8 @@ from .indexes import IndexKind, IndexReport
 
 Vector = NDArray[np.float32]
 Filter = Mapping[str, Any]
-Strategy = Literal["hybrid", "vector", "keyword", "lexical"]
-STRATEGIES = ("hybrid", "vector", "keyword", "lexical")  # the last two are one strategy
+Strategy = Literal["hybrid", "vector", "keyword"]
+STRATEGIES = ("hybrid", "vector", "keyword")
 Scored = tuple[Document, float]  # a higher score is better
 
 KEYWORD_WEIGHT = 0.3

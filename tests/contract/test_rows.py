@@ -49,7 +49,7 @@ def test_scores_by_id_agree_with_the_rankings(notes, bens):
         return pytest.approx({found.id: score for found, score in notes.rank("red kite", 2, strategy=strategy)})
 
     assert notes.nearest("red kite", 2) == ranked("vector")
-    assert notes.matching("red kite", 2) == ranked("keyword") == ranked("lexical").expected
+    assert notes.matching("red kite", 2) == ranked("keyword")
     assert notes.similarity("red kite", ["wine", "kite", "absent"]) == ranked("vector")
     assert notes.nearest(" ", 2) == notes.matching("the", 2) == notes.nearest("kite", 0) == {}
     assert bens.similarity("wine", ["wine"]) == {}

@@ -30,7 +30,7 @@ def test_recall_is_the_mean_share_of_each_questions_evidence(memory, ids):
         Question("kite", ["KITE  is red", ids[2], "due in June"], category="kites"),
         Question("tax", "due in June", category="tax"),
     ]
-    report = evaluate_retrieval(memory, questions, k=2, strategy="lexical")
+    report = evaluate_retrieval(memory, questions, k=2, strategy="keyword")
     assert [outcome.ranks for outcome in report.outcomes] == [[1, 2, None], [1]]
     assert report.by_category() == pytest.approx({"kites": 2 / 3, "tax": 1})
     assert (report.recall, report.at(1).recall) == pytest.approx((5 / 6, 2 / 3))

@@ -8,7 +8,7 @@ from helpers import InvalidInputError, ModelError
 from helpers.retrieval.dialogue import without_names
 from helpers.stamps import PinnedStamps
 
-STRATEGIES = ["hybrid", "vector", "lexical"]
+STRATEGIES = ["hybrid", "vector", "keyword"]
 FILLER = "Boats sail slowly over grey water while gulls circle above. "
 
 
@@ -168,9 +168,9 @@ def test_a_search_sees_what_another_connection_wrote_edited_and_deleted(memory, 
     other = open_as("ana")
     assert found(memory, "kite") == []
     [id] = chat(other, "t", f"{FILLER * 10}A kite.")
-    assert found(memory, "kite", strategy="lexical") == [id]
+    assert found(memory, "kite", strategy="keyword") == [id]
     other.conversation.update(id, "A balloon.")
-    assert found(memory, "kite", strategy="lexical") == [] and found(memory, "balloon") == [id]
+    assert found(memory, "kite", strategy="keyword") == [] and found(memory, "balloon") == [id]
     other.forget(id)
     assert found(memory, "balloon") == [] and memory.stores.get_conversation_index().count() == 0
 

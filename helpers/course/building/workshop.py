@@ -44,7 +44,7 @@ def start_build(lesson: str, *, resume: bool = False) -> Workshop:
     database = connect_database(namespace=f"{namespace_of(lesson)}_MY")  # apart from the package's own tables
     prefix = f"{database.namespace}_"
     if not resume:
-        database.drop_tables()
+        database.drop_tables(nested=True)
         print(_whose_code(lesson), end="")
 
     def open_store(name: str) -> VectorStore:

@@ -21,10 +21,12 @@ def reset(lesson: Annotated[str, typer.Argument(help="A lesson's number, such as
     places = [course_folder("lessons"), ROOT]  # where a notebook works, and where a command does
     cleared = []
     for location in _databases(places):
+        with connect_database(location, namespace=f"{namespace_of(number)}_MY") as students:
+            tables = students.drop_tables(nested=True)
         with connect_database(location, namespace=namespace_of(number)) as database:
-            if tables := database.drop_tables():
-                where = location or "Oracle"
-                cleared.append(f"Dropped {len(tables)} tables named {database.namespace}_* from {where}.")
+            tables += database.drop_tables()
+        if tables:
+            cleared.append(f"Dropped {len(tables)} tables named {database.namespace}_* from {location or 'Oracle'}.")
     for folder in (place / folder_of(number) for place in places):
         if folder.exists():
             _remove(folder)

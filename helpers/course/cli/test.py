@@ -44,5 +44,5 @@ def test(
         try:
             code = subprocess.call([*pytest, *context.args], cwd=root, env=environment)
         finally:
-            database.drop_tables()
+            database.drop_tables(nested=True)
     raise typer.Exit(code)

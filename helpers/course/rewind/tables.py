@@ -8,6 +8,7 @@ from sqlalchemy import Connection, MetaData, Table, delete, insert, inspect, sel
 from sqlalchemy.exc import SAWarning
 
 from ...stores.database import Database
+from ...stores.namespaces import tables_of
 from ...stores.sqlite.database import SQLiteDatabase
 
 
@@ -45,12 +46,18 @@ def restore_tables(database: Database, saved: Tables) -> bool:
         return write_tables(connection, database.namespace, saved)
 
 
+def _lessons_own(namespace: str, names: list[str]) -> list[str]:
+    """Return the names of a lesson's tables: those of its namespace, and those that the student's agent has made."""
+    students = tables_of(f"{namespace}_MY", names, nested=True)
+    return sorted({*tables_of(namespace, names), *students})
+
+
 # On a server
 
 
 def read_tables(connection: Connection, namespace: str) -> Tables:
     """Read the namespace's tables through SQLAlchemy, with each one after those that it refers to."""
-    names = [name for name in inspect(connection).get_table_names() if name.upper().startswith(f"{namespace}_")]
+    names = _lessons_own(namespace, inspect(connection).get_table_names())
     metadata = MetaData()
     with warnings.catch_warnings(action="ignore", category=SAWarning):  # about types and indexes that it does not know
         metadata.reflect(connection, only=names, resolve_fks=False)
@@ -92,8 +99,9 @@ def _rows(connection: Connection, table: Table) -> list[Any]:
 def _read_sqlite(cursor: Cursor, namespace: str) -> Tables:
     schema = cursor.execute("SELECT tbl_name, sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY rowid").fetchall()
     statements: dict[str, list[str]] = {}
+    own = set(_lessons_own(namespace, [name for name, _ in schema]))
     for name, sql in schema:
-        if name.upper().startswith(f"{namespace}_"):
+        if name in own:
             statements.setdefault(name, []).append(sql)
     counts_ids = any(name == "sqlite_sequence" for name, _ in schema)
     last_ids = dict(cursor.execute("SELECT name, seq FROM sqlite_sequence")) if counts_ids else {}

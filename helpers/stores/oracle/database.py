@@ -1,7 +1,7 @@
 """Oracle Database, through the thin driver. SQLAlchemy and `OracleVS` borrow from one pool."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -12,8 +12,10 @@ from sqlalchemy import Connection, NullPool, Table, create_engine, event
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.schema import CreateIndex, CreateTable
 
-from ...errors import InvalidInputError, StorageError
+from ...errors import StorageError
+from ...forks import ForkSafeLock, keep_forever
 from ..database import SHARED_SCOPE, Database
+from ..namespaces import tables_of
 from .connection import LOCK_WAIT_SECONDS, bind_clobs, close_pool, open_pool, parse_address
 from .errors import explain_error, has_code
 from .statements import OWNER
@@ -23,7 +25,7 @@ LOCK_BUCKETS = 1024  # the rows of the lock table; users whose ids hash to the s
 
 
 class OracleDatabase(Database):
-    """An Oracle database of version 23.4 or later. `pool` is the driver's connection pool."""
+    """An Oracle database of version 23.4 or later."""
 
     kind = "oracle"
 
@@ -34,16 +36,34 @@ class OracleDatabase(Database):
         self.indexed_tables: set[str] = set()  # the vector tables that are known to have a vector index
         self.tables_with_traces: set[str] = set()  # those whose keyword index holds words that this object deleted
         self._has_erased = False
-        with self.explaining_errors():
-            try:
-                self.pool = open_pool(self.address)
-            except OSError as error:
-                raise self._explain_error(error) from error
+        self._opening = ForkSafeLock()
+        self._pool: oracledb.ConnectionPool | None = self._open_pool()
         # NullPool keeps no connections of its own: closing one hands it back to Oracle's pool, which resets it.
-        self.engine = create_engine(
+        engine = create_engine(
             "oracle+oracledb://", creator=self._acquire, poolclass=NullPool, pool_reset_on_return=None
         )
+        self._use_engine(engine)
         event.listen(self.engine, "before_cursor_execute", _send_long_text_as_clobs, named=True)
+
+    @property
+    def pool(self) -> oracledb.ConnectionPool:
+        """The driver's connection pool. A forked child opens its own, at the first use."""
+        with self._opening:
+            if self._pool is None:
+                self._pool = self._open_pool()
+            return self._pool
+
+    def _open_pool(self) -> oracledb.ConnectionPool:
+        with self.explaining_errors():
+            try:
+                return open_pool(self.address)
+            except OSError as error:
+                raise self._explain_error(error) from error
+
+    def _replace_pool(self) -> None:
+        super()._replace_pool()
+        keep_forever(self._pool)
+        self._pool = None
 
     def connect_arguments(self) -> dict[str, Any]:
         """Return the arguments for an `oracledb.connect` of your own. They hold the password: do not print them."""
@@ -75,6 +95,11 @@ class OracleDatabase(Database):
 
         In a unit of work, the cursor is on the unit's connection, and the unit commits.
         """
+        with self._loans.lend(self._cursor(write)) as cursor:
+            yield cursor
+
+    @contextmanager
+    def _cursor(self, write: bool) -> Iterator[oracledb.Cursor]:
         unit = self.joined_unit(write)
         with self.explaining_errors(), ExitStack() as borrowed:
             connection: Any = unit.connection.connection if unit else borrowed.enter_context(self._acquire())
@@ -144,19 +169,14 @@ class OracleDatabase(Database):
                 if not has_code(error, "ORA-00955", "ORA-01408"):  # both mean that it is there now
                     raise
 
-    def drop_tables(self) -> list[str]:
-        """Drop every table in this namespace, for good, and return their names."""
-        if not self.namespace:
-            raise InvalidInputError(
-                "drop_tables() needs a namespace, or it would drop every table that this user owns. "
-                "Open the database with namespace=, or set MEMORY_NAMESPACE."
-            )
-        rows = self.query("SELECT table_name FROM user_tables ORDER BY table_name")
-        names = [row["table_name"] for row in rows if row["table_name"].startswith(f"{self.namespace}_")]
+    def all_tables(self) -> list[str]:
+        """Return the names of the tables of every namespace, in order."""
+        return [row["table_name"] for row in self.query("SELECT table_name FROM user_tables ORDER BY table_name")]
+
+    def _drop(self, tables: Sequence[str]) -> None:
         with self.ddl_cursor() as cursor:
-            for name in names:
+            for name in tables:
                 cursor.execute(f'DROP TABLE "{name}" PURGE')
-        return names
 
     def _begin(self, connection: Connection, write: bool) -> None:
         """Oracle begins a transaction by itself, at the first change."""
@@ -196,9 +216,8 @@ class OracleDatabase(Database):
             "SELECT table_name, index_name FROM user_indexes "
             "WHERE ityp_name = 'CONTEXT' AND index_name = table_name || '_TEXT_IX' ORDER BY table_name"
         )
-        prefix = f"{self.namespace}_" if self.namespace else ""
         if thorough or not self._has_erased:
-            tables = [index["table_name"] for index in indexes if index["table_name"].startswith(prefix)]
+            tables = tables_of(self.namespace, [index["table_name"] for index in indexes])
         self.tables_with_traces.difference_update(tables)  # first, so that a deletion during the work is not missed
         try:
             with self.ddl_cursor() as cursor:
@@ -215,7 +234,8 @@ class OracleDatabase(Database):
         if not self._closed:
             with self.explaining_errors():
                 super().close()
-                close_pool(self.pool)
+                if self._pool is not None:
+                    close_pool(self._pool)
 
     def __repr__(self) -> str:
         return f"OracleDatabase({str(self.address)!r}, namespace={self.namespace!r})"

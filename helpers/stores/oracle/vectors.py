@@ -34,7 +34,7 @@ BATCH_SIZE = 500  # rows in one statement
 
 
 class OracleVectorStore(ScopedVectorStore):
-    """One user's documents in an Oracle table. `oracle_vs` is the `OracleVS` underneath, which sees every user's."""
+    """One user's documents in an Oracle table."""
 
     def __init__(
         self, database: "OracleDatabase", name: str, embeddings: Embeddings, user_id: str, dimensions: int
@@ -43,15 +43,21 @@ class OracleVectorStore(ScopedVectorStore):
         self.database = database
         self._table = f'"{self.table_name}"'
         try:
-            self.oracle_vs = self._open_table()
+            self._oracle_vs = self._open_table()
         except StorageError as error:
             if not has_code(error, "ORA-00955"):
                 raise
-            self.oracle_vs = self._open_table()  # another process created it just before we could
+            self._oracle_vs = self._open_table()  # another process created it just before we could
         self._check_dimensions()
         create_text_index(database, self.table_name)
         if find_index(database, self.table_name, "VECTOR"):
             database.indexed_tables.add(self.table_name)
+
+    @property
+    def oracle_vs(self) -> OracleVS:
+        """The `OracleVS` underneath, which sees every user's documents."""
+        self._oracle_vs.client = self.database.pool  # a forked child has a pool of its own
+        return self._oracle_vs
 
     @property
     def keyword_search(self) -> str:

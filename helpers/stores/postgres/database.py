@@ -1,7 +1,9 @@
 """A PostgreSQL database: its pool, its locks and its tables."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+import os
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -27,7 +29,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.schema import CreateIndex, CreateTable, conv
 
-from ...errors import InvalidInputError, StorageError
+from ...errors import StorageError
 from ..database import SHARED_SCOPE, Database
 from .connection import SESSION_SETTINGS, connect, parse_url
 from .vectors import PostgresVectorStore
@@ -66,18 +68,37 @@ class PostgresDatabase(Database):
         self._label = "{}@{}:{}/{}".format(*(arguments.get(part, "") for part in ("user", "host", "port", "dbname")))
         self._tables: set[str] = set()  # those that were opened here
         self._has_pgvector = False
-        self.engine = create_engine(
+        self._connections: weakref.WeakSet[psycopg.Connection[Any]] = weakref.WeakSet()
+        engine = create_engine(
             "postgresql+psycopg://",
-            creator=lambda: connect(arguments),
+            creator=lambda: self._connect(arguments),
             pool_size=POOL_SIZE,
             max_overflow=0,
             pool_timeout=POOL_WAIT_SECONDS,
             pool_pre_ping=True,  # so that the first call after a restart gets a new connection
             use_native_hstore=False,
         )
+        self._use_engine(engine)
         event.listen(self.engine, "commit", _refuse_to_commit_after_a_failure)
         self._autocommit = self.engine.execution_options(isolation_level="AUTOCOMMIT")
         self.banner()  # a bad address fails here, and not at the first write
+
+    def _connect(self, arguments: dict[str, Any]) -> psycopg.Connection[Any]:
+        connection = connect(arguments)
+        self._connections.add(connection)
+        return connection
+
+    def after_fork_in_child(self) -> None:
+        """Also let go of this process's copies of the parent's sockets, which sends nothing to the server.
+
+        While a copy is open, the server cannot see that the parent has died, and keeps the locks that it held.
+        """
+        super().after_fork_in_child()
+        with open(os.devnull, "rb") as nothing:
+            for connection in self._connections:
+                if not connection.closed:
+                    os.dup2(nothing.fileno(), connection.fileno(), inheritable=False)
+        self._connections = weakref.WeakSet()
 
     def table_name(self, name: str) -> str:
         """Return the full name of a table. It is in lower case, so that SQL can name it with or without quotes."""
@@ -185,15 +206,14 @@ class PostgresDatabase(Database):
                 if not connection.invalidated:
                     connection.exec_driver_sql(f"SET statement_timeout = '{SESSION_SETTINGS['statement_timeout']}'")
 
-    def drop_tables(self) -> list[str]:
-        """Drop every table in this namespace, for good, and return their names."""
-        if not self.namespace:
-            raise InvalidInputError("Without a namespace, drop_tables() would drop every table. Pass namespace=.")
+    def all_tables(self) -> list[str]:
+        """Return the names of the tables of every namespace, in order."""
         rows = self.query("SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY tablename")
-        names = [row["tablename"] for row in rows if row["tablename"].startswith(f"{self.namespace.lower()}_")]
-        for name in names:
+        return [row["tablename"] for row in rows]
+
+    def _drop(self, tables: Sequence[str]) -> None:
+        for name in tables:
             self.execute(f'DROP TABLE "{name}"')
-        return names
 
     # The server
 

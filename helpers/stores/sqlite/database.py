@@ -11,7 +11,7 @@ from langchain_core.embeddings import Embeddings
 from sqlalchemy import Connection, ExceptionContext, QueuePool, Table, create_engine, event
 from sqlalchemy.exc import SQLAlchemyError
 
-from ...errors import InvalidInputError, StorageError
+from ...errors import StorageError
 from ..database import Database, UnitOfWork
 from .cache import Reader, SharedCache
 from .index import REGISTRY, IndexFile
@@ -19,6 +19,7 @@ from .vectors import SQLiteVectorStore, rebuild_terms
 
 LOCK_WAIT_SECONDS = 30
 READER_WAIT_SECONDS = 10  # how long erase_traces() waits for other connections
+FORK_WAIT_SECONDS = 10  # how long a fork waits for the transactions of other threads
 SMALL_FILE = 32_000_000  # bytes; about 10,000 passages
 
 FIXES = {
@@ -30,6 +31,9 @@ FIXES = {
     "SQLITE_IOERR": "Check that the disk has space and is still attached, then try again.",
     "SQLITE_BUSY": "Another program holds a write lock. Close it, or finish its transaction, then try again.",
 }
+# SQLite keeps one record of a file's locks for a whole process. If a connection is open at a fork, the child's record
+# is wrong for good, and its writes could be lost. So the files that were in use at this process's fork are refused.
+_IN_USE_AT_FORK: set[object] = set()
 
 
 class SQLiteDatabase(Database):
@@ -44,22 +48,29 @@ class SQLiteDatabase(Database):
         self.path = Path(path) if self.in_memory else Path(path).expanduser().resolve()
         self.index_registry = self.table_name("VECTOR_INDEXES")  # the table that describes the HNSW indexes
         self.cache = SharedCache()
+        self._identity = object() if self.in_memory else self.path
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise StorageError(f"Cannot make the folder for {path}: {error.strerror}. Choose another path.") from error
         # Every connection to ":memory:" would be a database of its own, so that one gets a single connection.
-        self.engine = create_engine(
+        engine = create_engine(
             "sqlite://",
             creator=self._connect,
             poolclass=QueuePool,
             pool_size=1 if self.in_memory else 5,
             max_overflow=0 if self.in_memory else -1,
         )
+        self._use_engine(engine)
         event.listen(self.engine, "handle_error", _keep_the_connection)
         self.banner()  # a bad path fails here, and not at the first write
 
     def _connect(self) -> sqlite3.Connection:
+        if self._identity in _IN_USE_AT_FORK:
+            raise StorageError(
+                f"This process was forked during a transaction on {self._label}, so SQLite cannot use that database "
+                'here safely. Fork before the transaction or after it, or use multiprocessing\'s "spawn" method.'
+            )
         connection = sqlite3.connect(self.path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             connection.execute("PRAGMA page_size = 8192")  # for a new file; a row with a vector wastes less of it
@@ -73,6 +84,27 @@ class SQLiteDatabase(Database):
             raise
         return connection
 
+    def before_fork(self) -> None:
+        """Close the connections, because SQLite allows none to cross a fork. Both processes then open new ones."""
+        self._loans.pause(FORK_WAIT_SECONDS)
+        if not self.in_memory:  # that kind lives in its connection, and the child gets a copy of its own
+            self.engine.dispose()
+
+    def after_fork_in_parent(self) -> None:
+        """Let the other threads go on."""
+        self._loans.resume()
+
+    def after_fork_in_child(self) -> None:
+        """Start with an empty cache too, because a thread of the parent may have been changing it."""
+        if self._loans.any_open():
+            _IN_USE_AT_FORK.add(self._identity)
+        self.cache = SharedCache()
+        super().after_fork_in_child()
+
+    def _replace_pool(self) -> None:
+        if self._identity in _IN_USE_AT_FORK:  # otherwise it holds nothing of the parent's
+            super()._replace_pool()
+
     @contextmanager
     def cursor(self, *, write: bool = True) -> Iterator[sqlite3.Cursor]:
         """Give the driver's own cursor, which is quicker than SQLAlchemy's.
@@ -84,6 +116,11 @@ class SQLiteDatabase(Database):
             with self._explaining_errors(), closing(_driver_connection(unit).cursor()) as cursor:
                 yield cursor
             return
+        with self._loans.lend(self._own_transaction(write)) as cursor:
+            yield cursor
+
+    @contextmanager
+    def _own_transaction(self, write: bool) -> Iterator[sqlite3.Cursor]:
         with self._outside_a_transaction() as cursor:
             cursor.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield cursor
@@ -177,13 +214,13 @@ class SQLiteDatabase(Database):
                 IndexFile(self, table, user_id).erase_deleted(cursor)
             [(size,)] = cursor.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
         if thorough or size <= SMALL_FILE:
-            with self._outside_a_transaction() as cursor:
+            with self._loans.lend(self._outside_a_transaction()) as cursor:
                 cursor.execute("VACUUM")
         self._empty_the_log()
 
     def _empty_the_log(self) -> None:
         deadline = time.monotonic() + READER_WAIT_SECONDS
-        with self._outside_a_transaction() as cursor:
+        with self._loans.lend(self._outside_a_transaction()) as cursor:
             cursor.execute("PRAGMA busy_timeout = 250")  # writers are kept out during each attempt
             try:
                 while cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
@@ -197,19 +234,17 @@ class SQLiteDatabase(Database):
             finally:
                 cursor.execute(f"PRAGMA busy_timeout = {int(1000 * LOCK_WAIT_SECONDS)}")
 
-    def drop_tables(self) -> list[str]:
-        """Drop every table in this namespace, for good, and return their names."""
-        if not self.namespace:
-            raise InvalidInputError("Without a namespace, drop_tables() would drop every table. Pass namespace=.")
+    def all_tables(self) -> list[str]:
+        """Return the names of the tables of every namespace, in order."""
+        return [row["name"] for row in self.query("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name")]
+
+    def _drop(self, tables: Sequence[str]) -> None:
         with self.cursor() as cursor:
-            tables = cursor.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name").fetchall()
-            names = [name for (name,) in tables if name.upper().startswith(f"{self.namespace}_")]
-            for registry in (name for name in names if name.endswith("_VECTOR_INDEXES")):
+            for registry in (name for name in tables if name.endswith("_VECTOR_INDEXES")):
                 for table, user_id in cursor.execute(f'SELECT table_name, user_id FROM "{registry}"').fetchall():
                     IndexFile(self, table, user_id).remove_files()
-            for name in names:
-                cursor.execute(f'DROP TABLE "{name}"')
-        return names
+            for name in tables:
+                cursor.execute(f'DROP TABLE IF EXISTS "{name}"')  # a virtual table takes its own tables with it
 
     def _begin(self, connection: Connection, write: bool) -> None:
         # A writer that takes its lock at once waits its turn. One that upgrades from reading can be refused.

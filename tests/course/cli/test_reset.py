@@ -18,8 +18,8 @@ def _course(tmp_path, monkeypatch):
 
 def test_every_user_and_table_of_the_lesson_goes_and_the_rest_stays(database_url, embeddings, user, monkeypatch):
     monkeypatch.setenv("MEMORY_DATABASE", database_url)
-    cleared = [("LESSON_03", "ana"), ("LESSON_03", "ben"), ("LESSON_03_SECOND", "ana")]
-    kept = [("LESSON_04", "ana"), ("LESSON_030", "ana"), ("", "ana")]
+    cleared = [("LESSON_03", "ana"), ("LESSON_03", "ben"), ("LESSON_03_MY", "ana")]
+    kept = [("LESSON_03_SECOND", "ana"), ("LESSON_04", "ana"), ("LESSON_030", "ana"), ("", "ana")]
     for namespace, name in cleared + kept:
         with open_memory(None, user(name), embeddings, namespace=namespace) as memory:
             memory.write_knowledge_base("Titan has lakes.")

@@ -30,7 +30,7 @@ LONG = "Ünïcode 🚀 " * 20_000
 def live():
     with connect_database(URL, namespace=f"L{uuid.uuid4().hex[:8]}") as database:
         yield database
-        database.drop_tables()
+        database.drop_tables(nested=True)
 
 
 @pytest.fixture

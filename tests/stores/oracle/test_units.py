@@ -115,3 +115,17 @@ def test_erasing_that_fails_is_finished_by_the_next_call(oracle, notes, recorder
     with pytest.raises(StorageError, match="DPY-4011"):
         optimized(oracle, recorder)
     assert optimized(oracle, recorder) == ["T_NOTES_TEXT_IX"]
+
+
+def test_after_a_fork_the_child_opens_a_pool_and_leaves_the_parents_open(oracle, notes, recorder):
+    parents = oracle.pool
+    with pytest.raises(StorageError, match="only its parent"), pytest.MonkeyPatch.context() as patch:  # noqa: SIM117
+        with oracle.unit_of_work("ana"):
+            patch.setattr("os.getpid", lambda: -1)
+            oracle.after_fork_in_child()
+            assert oracle.joined_unit(write=True) is None
+            assert notes.oracle_vs.client is oracle.pool is not parents
+            recorder.calls.clear()
+    oracle.close()
+    assert recorder.calls == [] and not parents.closed and oracle.pool.closed
+    recorder.borrowed -= 1  # the parent still has that connection

@@ -10,7 +10,7 @@ def postgres(postgres_url):
     """The test server, in a namespace that has no tables yet."""
     with connect_database(postgres_url, namespace=f"P{secrets.token_hex(4)}") as database:
         yield database
-        database.drop_tables()
+        database.drop_tables(nested=True)
 
 
 @pytest.fixture
