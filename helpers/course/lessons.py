@@ -8,7 +8,8 @@ from ..errors import InvalidInputError
 from ..memory.full import MemoryManager, open_memory
 from ..settings import load_settings
 from ..stamps import PinnedStamps
-from .rewind.timeline import Place, Timeline
+from .rewind.snapshot import Place
+from .rewind.timeline import Timeline
 from .shell import current_shell
 
 

@@ -10,7 +10,7 @@ from helpers.course.cli.progress import progress
 from helpers.course.exercises import Case, Exercise, exercise
 from helpers.course.exercises.catalogue import find_exercise
 from helpers.course.exercises.checking import same
-from helpers.course.exercises.progress import is_done
+from helpers.course.exercises.progress import solved
 from helpers.course.exercises.report import Report
 
 
@@ -33,7 +33,7 @@ def test_a_wrong_answer_shows_input_expected_and_actual(capsys):
     attempt("return sum(sizes)")
     shown = capsys.readouterr().out
     assert "passes 2 of 24" in shown and "Input: sizes = [10, 20, 5]\n  Expected: 75\n  Actual: 35" in shown
-    assert not is_done("00", "tokens_sent")
+    assert not solved()
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_no_answer_raises(body, shown, capsys, monkeypatch):
     monkeypatch.setattr("helpers.course.exercises.checking.MOST_STEPS", 20_000)
     tracer = sys.gettrace()
     attempt(body)
-    assert shown in capsys.readouterr().out and sys.gettrace() is tracer and not is_done("00", "tokens_sent")
+    assert shown in capsys.readouterr().out and sys.gettrace() is tracer and not solved()
 
 
 def test_the_hint_and_then_the_solution_come_only_on_request(capsys):

@@ -1,6 +1,7 @@
 """The build of lessons 01 to 07, in which a student writes `my_agent/`. See docs/contributing.md."""
 
-from .folder import solution, student_folder
+from .folder import student_folder
+from .packages import solution
 from .scratch import scratch_stores
 from .workshop import Workshop, show_source, start_build
 

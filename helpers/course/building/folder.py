@@ -1,120 +1,144 @@
-"""The student's own `my_agent/` folder, and the solution beside it, as packages that can be imported."""
+"""The student's own `my_agent/` folder, and the record in it of which code the course wrote there."""
 
-import importlib
-import inspect
-import linecache
-import sys
-from importlib.util import module_from_spec, spec_from_file_location
+import ast
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from itertools import count
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
 from ...errors import InvalidInputError, StorageError
 from ..exercises.progress import progress_folder
-from .pieces import FILES, SOLUTION, Piece, functions_in, with_function
+from .definitions import fingerprint, fingerprints, functions_in, split, with_function
+from .pieces import FILES, GIVEN_FILES, SOLUTION, Piece
+
+RECORD = ".course.json"
+COPIES = ".earlier"
+FIRST_RELEASE = Path(__file__).with_name("first_release.json")  # the record of a folder from before there were records
+
+
+@dataclass
+class Record:
+    """Fingerprints of what the course wrote. Code that matches none of them was written by hand."""
+
+    given: dict[str, dict[str, str]]  # by file and name, what came from the solution
+    saved: dict[str, str] = field(default_factory=dict)  # by piece, what its cell saved last
+
+    @classmethod
+    def load(cls) -> "Record":
+        path = folder_path() / RECORD
+        try:
+            return cls(**json.loads((path if path.exists() else FIRST_RELEASE).read_text(encoding="utf-8")))
+        except (ValueError, TypeError) as error:
+            raise InvalidInputError(f"{path} is damaged. Delete it, and all your code is kept as it is.") from error
+
+    def save(self) -> None:
+        write(RECORD, json.dumps(asdict(self), indent=1))
+
+
+def folder_path() -> Path:
+    """Return where the student's folder is, or will be."""
+    return progress_folder().parent / "my_agent"
 
 
 def student_folder(lesson: str = "07") -> Path:
     """Return the student's folder, with the files up to this lesson. A missing one is copied from the solution."""
     if lesson not in FILES:
-        raise InvalidInputError(f'The build has no lesson {lesson!r}. Give one from "01" to "07", as text.')
+        raise InvalidInputError(
+            f'The build has no lesson {lesson!r}. Give one from "{min(FILES)}" to "{max(FILES)}", as text.'
+        )
     if not SOLUTION.is_dir():
         raise InvalidInputError("The build needs lessons/solutions/my_agent/. Run the lesson in a clone of the course.")
-    folder = progress_folder().parent / "my_agent"
-    names = ["__init__.py", *(name for number, name in FILES.items() if number <= lesson)]
-    if lesson >= "03":
-        names.append("local_store.py")
-    if lesson == "07":
-        names.append("__main__.py")
+    names = [name for number, name in FILES.items() if number <= lesson]
+    names += [name for name, number in GIVEN_FILES.items() if number <= lesson]
     for name in names:
-        if not (folder / name).exists():
-            _write(folder / name, (SOLUTION / name).read_text(encoding="utf-8"))
-    return folder
+        add_file(name)
+    return folder_path()
 
 
-def solution(module: str) -> Any:
-    """Return a module of the solution, such as "memory". It is apart from the student's module of that name."""
-    return _import("my_agent_solution", SOLUTION, module)
+def add_file(name: str) -> None:
+    """Copy a file of the solution if the student lacks it, with the files that it imports."""
+    if (folder_path() / name).exists():
+        return
+    source = solution_source(name)
+    record = Record.load()
+    record.given[name] = fingerprints(split(source))
+    record.save()
+    write(name, source)
+    for imported in imports_of(source):
+        add_file(imported)
 
 
-def student_module(lesson: str) -> ModuleType:
-    """Return the student's module for a lesson. From then on, `import my_agent` finds their folder."""
-    folder = student_folder(lesson)
+def imports_of(source: str) -> list[str]:
+    """Return the files of the solution that this source imports."""
+    imports = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom) and node.level]
+    names = [f"{node.module or alias.name}.py" for node in imports for alias in node.names]
+    return [name for name in names if (SOLUTION / name).exists()]
+
+
+def solution_source(name: str) -> str:
+    """Return the source of one of the solution's files."""
+    return (SOLUTION / name).read_text(encoding="utf-8")
+
+
+def read(name: str) -> str:
+    """Return the source of one of the student's files, or raise an error that says where Python cannot read it."""
     try:
-        return _import("my_agent", folder, FILES[lesson].removesuffix(".py"))
+        source = (folder_path() / name).read_text(encoding="utf-8-sig")
+        ast.parse(source, name)
+    except UnicodeDecodeError:
+        raise InvalidInputError(f"my_agent/{name} is not saved as UTF-8. Save it again with that encoding.") from None
     except SyntaxError as error:
-        raise InvalidInputError(
-            f"Python cannot read line {error.lineno} of my_agent/{Path(error.filename or '').name}: {error.msg}. "
-            "Correct it, or move the file away to get the solution's."
-        ) from None
+        raise unreadable(error) from None
+    return source
+
+
+def unreadable(error: SyntaxError) -> InvalidInputError:
+    """Return the error to show for a syntax error in one of the student's files."""
+    return InvalidInputError(
+        f"Python cannot read line {error.lineno} of my_agent/{Path(error.filename or '').name}: {error.msg}. "
+        "Correct it, or move the file away to get the solution's."
+    )
 
 
 def is_own(piece: Piece) -> bool:
     """Say whether the student's file has their own version of a piece."""
-    return "# <<<" not in functions_in(_read(piece)).get(piece.name, "# <<<")
+    function = functions_in(read(piece.file)).get(piece.name, piece.source)
+    given = Record.load().given.get(piece.file, {}).get(piece.name)
+    return fingerprint(function) not in (given, fingerprint(piece.source))
 
 
-def draft(piece: Piece, function: str) -> tuple[str, Any]:
-    """Return the student's file with this function in it, and the function as that file defines it. Save nothing."""
-    source = _read(piece)
-    if piece.name not in functions_in(source):
-        raise InvalidInputError(f"my_agent/{piece.file} has no {piece.name}. Move the file away to get the solution's.")
-    source = with_function(source, piece.name, function)
-    label = f"<your {piece.name}>"
-    linecache.cache[label] = (len(source), None, source.splitlines(keepends=True), label)  # to quote a failing line
-    return source, find(_run(piece, source, label), piece.name)
+def would_lose_edits(piece: Piece, function: str) -> bool:
+    """Say whether saving this function would replace code that neither the solution nor the piece's cell put there."""
+    present = fingerprint(functions_in(read(piece.file))[piece.name])
+    return is_own(piece) and present not in (fingerprint(function), Record.load().saved.get(piece.name))
 
 
-def save(piece: Piece, source: str) -> None:
-    """Write the student's file, and update its functions in place, so that existing objects use the new code."""
-    path = student_folder(piece.lesson) / piece.file
-    _write(path, source)
-    linecache.checkcache(str(path))
-    loaded = vars(student_module(piece.lesson))
-    fresh = _run(piece, source, str(path))
-    for name, value in fresh.items():
-        loaded.setdefault(name, value)
-    for name in functions_in(source):
-        old = find(loaded, name)
-        new = find(fresh, name)
-        if inspect.isfunction(old) and inspect.isfunction(new) and not (old.__closure__ or new.__closure__):
-            for part in ("__code__", "__defaults__", "__kwdefaults__", "__doc__"):
-                setattr(old, part, getattr(new, part))
+def save(piece: Piece, function: str) -> None:
+    """Put a function that has passed its checks in the student's file."""
+    write(piece.file, with_function(read(piece.file), piece.name, function))
+    record = Record.load()
+    record.saved[piece.name] = fingerprint(function)
+    record.given.setdefault(piece.file, {})[piece.name] = fingerprint(piece.source)
+    record.save()
 
 
-def find(names: dict[str, Any], name: str) -> Any:
-    """Return a function or a method from among a module's names, or None."""
-    first, _, method = name.partition(".")
-    return getattr(names.get(first), method, None) if method else names.get(first)
+def keep_copy(name: str) -> str:
+    """Copy one of the student's files as it is now, and return where the copy is."""
+    places = (f"{COPIES}/{Path(name).stem}_{number}.py" for number in count(1))
+    place = next(place for place in places if not (folder_path() / place).exists())
+    write(place, read(name))
+    return f"my_agent/{place}"
 
 
-def _import(package: str, folder: Path, module: str) -> ModuleType:
-    if list(getattr(sys.modules.get(package), "__path__", ())) != [str(folder)]:
-        for name in [name for name in sys.modules if name.partition(".")[0] == package]:
-            del sys.modules[name]
-        spec = spec_from_file_location(package, folder / "__init__.py")
-        assert spec and spec.loader
-        sys.modules[package] = module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[package])
-    importlib.invalidate_caches()  # a file may have been copied a moment ago
-    return importlib.import_module(f"{package}.{module}")
-
-
-def _run(piece: Piece, source: str, filename: str) -> dict[str, Any]:
-    names: dict[str, Any] = {"__name__": student_module(piece.lesson).__name__, "__package__": "my_agent"}
-    exec(compile(source, filename, "exec"), names)
-    return names
-
-
-def _read(piece: Piece) -> str:
-    return (student_folder(piece.lesson) / piece.file).read_text(encoding="utf-8")
-
-
-def _write(path: Path, text: str) -> None:
+def write(name: str, text: str) -> None:
+    """Write a file of the student's folder whole, so that a crash cannot leave half of it."""
+    path = folder_path() / name
+    draft = path.with_suffix(f".draft{os.getpid()}")  # two lessons may be open
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.with_suffix(".draft").write_text(text, encoding="utf-8")
-        path.with_suffix(".draft").replace(path)  # so that a crash cannot leave half a file
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
     except OSError as error:
         raise StorageError(
             f"Cannot write {path}: {error.strerror}. Set MEMORY_PROGRESS to a folder that you can write to, "

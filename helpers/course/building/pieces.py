@@ -1,11 +1,11 @@
 """The pieces that a student writes: the functions of the solution that have a region between `>>>` and `<<<`."""
 
-import ast
 import re
 from dataclasses import dataclass
 
 from ...errors import InvalidInputError
 from ...paths import ROOT
+from .definitions import functions_in
 
 SOLUTION = ROOT / "lessons" / "solutions" / "my_agent"
 FILES = {
@@ -17,6 +17,8 @@ FILES = {
     "06": "context.py",
     "07": "agent.py",
 }
+# The lesson with which each file with no piece arrives. Any other comes with the first file that imports it.
+GIVEN_FILES = {"__init__.py": "01", "local_store.py": "03", "__main__.py": "07"}
 REGION = re.compile(r"(?P<task>(?:^(?P<indent> +)# >>> .*\n)+)(?P<lines>(?:.*\n)*?) +# <<<\n", re.MULTILINE)
 
 
@@ -63,19 +65,6 @@ def find_piece(name: str) -> Piece:
     return pieces[name]
 
 
-def functions_in(source: str) -> dict[str, str]:
-    """Return the source of each function and method in a module, by names such as `chunk` and `Agent.run_loop`."""
-    lines = source.split("\n")
-    return {name: "\n".join(lines[span]) + "\n" for name, span in _spans(source).items()}
-
-
-def with_function(source: str, name: str, function: str) -> str:
-    """Return a module's source with one function replaced. Every other line is kept."""
-    lines = source.split("\n")
-    lines[_spans(source)[name]] = function.rstrip().split("\n")
-    return "\n".join(lines)
-
-
 def without_marks(source: str) -> str:
     """Return source with its regions as ordinary lines, and their tasks as ordinary comments."""
     return REGION.sub(lambda region: _task(region) + region["lines"], source)
@@ -83,18 +72,3 @@ def without_marks(source: str) -> str:
 
 def _task(region: re.Match[str]) -> str:
     return region["task"].replace("# >>> ", "# ")
-
-
-def _spans(source: str) -> dict[str, slice]:
-    lines = source.split("\n")
-    spans = {}
-    for top in ast.parse(source).body:
-        owner, nodes = (f"{top.name}.", top.body) if isinstance(top, ast.ClassDef) else ("", [top])
-        for node in nodes:
-            if isinstance(node, ast.FunctionDef):
-                start = (node.decorator_list[0].lineno if node.decorator_list else node.lineno) - 1
-                end = node.end_lineno or node.lineno
-                if lines[end : end + 1] and lines[end].strip() == "# <<<":  # a comment is no part of the syntax tree
-                    end += 1
-                spans[owner + node.name] = slice(start, end)
-    return spans

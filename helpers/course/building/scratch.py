@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.embeddings import Embeddings
 
 from ...text import words
-from .folder import solution
+from .packages import solution
 
 
 class WordCounts(Embeddings):

@@ -16,9 +16,11 @@ from ...stores.sqlite.database import SQLiteDatabase
 from ..lessons import begin_lesson, namespace_of
 from ..models.client import model_name, openai_client
 from ..shell import current_shell
-from .folder import is_own, student_folder, student_module
-from .magic import build
-from .pieces import FILES, functions_in, pieces_of
+from .definitions import functions_in
+from .folder import is_own, read, student_folder
+from .magic import load_ipython_extension, prepare
+from .packages import student_module
+from .pieces import FILES, pieces_of
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -36,16 +38,19 @@ class Workshop:
 
 
 def start_build(lesson: str, *, resume: bool = False) -> Workshop:
-    """Make `my_agent` importable, turn on `%%build`, and say whose code runs. Unless `resume`, drop its tables."""
-    student_module(lesson)
+    """Make `my_agent` importable, turn on `%%build`, and say whose code runs. Unless `resume`, empty the lesson."""
+    prepare(lesson)
     begin_lesson(lesson)
     if shell := current_shell():
-        shell.register_magic_function(build, "cell", "build")
+        load_ipython_extension(shell)
+        for name in {name.partition(".")[0] for name in pieces_of(lesson)}:  # so that `name.hint()` works at once
+            shell.user_ns.setdefault(name, getattr(student_module(lesson), name))
+    if not resume:
+        with connect_database(namespace=namespace_of(lesson)) as whole_lesson:
+            whole_lesson.drop_tables(nested=True)
+        print(_whose_code(lesson), end="")
     database = connect_database(namespace=f"{namespace_of(lesson)}_MY")  # apart from the package's own tables
     prefix = f"{database.namespace}_"
-    if not resume:
-        database.drop_tables(nested=True)
-        print(_whose_code(lesson), end="")
 
     def open_store(name: str) -> VectorStore:
         embeddings = load_embeddings()
@@ -67,7 +72,7 @@ def show_source(file: str, *names: str) -> Any:
     path = student_folder(lesson).parent / file if is_students else PACKAGE / file.removeprefix("helpers/")
     if not path.is_file():
         raise InvalidInputError(f'There is no file {file!r}. Give one like "text.py" or "my_agent/memory.py".')
-    source = path.read_text(encoding="utf-8")
+    source = read(file.removeprefix("my_agent/")) if is_students else path.read_text(encoding="utf-8")
     functions = functions_in(source)
     if missing := [name for name in names if name not in functions]:
         raise InvalidInputError(f"{file} has no function {missing[0]!r}. It has {', '.join(functions)}.")

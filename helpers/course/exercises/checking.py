@@ -80,9 +80,15 @@ class Exercise:
 
     def check(self, answer: Answer, seed: int | str | None = None) -> list[Outcome]:
         """Try an answer on the fixed cases, and then on generated ones. The default seed is `MEMORY_SEED`, or 0."""
-        outcomes = [self._try(answer, case) for case in self.cases]
-        for case in self.generated_cases(seed):
-            if outcomes and isinstance(outcomes[-1].error, EndlessLoop):  # each further try would take as long
+        return self.try_cases(answer, [*self.cases, *self.generated_cases(seed)])
+
+    def try_cases(self, answer: Answer, cases: Sequence[Case]) -> list[Outcome]:
+        """Return what an answer does with each of these cases."""
+        outcomes: list[Outcome] = []
+        for case in cases:
+            if (
+                case.generated and outcomes and isinstance(outcomes[-1].error, EndlessLoop)
+            ):  # each further try would take as long
                 outcomes.append(Outcome(case, error=outcomes[-1].error))
             else:
                 outcomes.append(self._try(answer, case))

@@ -17,6 +17,6 @@ def mark_done(lesson: str, name: str) -> None:
     (progress_folder() / f"{lesson}-{name}").touch()
 
 
-def is_done(lesson: str, name: str) -> bool:
-    """Say whether an exercise has been solved."""
-    return (progress_folder() / f"{lesson}-{name}").exists()
+def solved() -> set[str]:
+    """Return the names of the solved exercises. One stays solved if the course moves it to another lesson."""
+    return {path.name.partition("-")[2] for path in progress_folder().glob("[0-9][0-9]-*")}

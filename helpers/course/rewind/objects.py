@@ -5,8 +5,8 @@ and ids, a toolbox's tools, an engine's selection. Models, widgets and other lib
 """
 
 import sys
-from collections import deque
-from collections.abc import Iterable
+from collections import Counter, deque
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from enum import Enum
 from functools import cache, partial
@@ -18,7 +18,8 @@ from ...stores.manager import StoreManager
 from ...stores.vectors import ScopedVectorStore
 
 PACKAGE = __name__.partition(".")[0]
-FOLLOWED = ("__main__", "my_agent", "langchain_core.vectorstores.in_memory", f"{PACKAGE}.")
+MEMORY = ("langchain_core.vectorstores.in_memory", "my_agent.local_store", f"{PACKAGE}.")
+FOLLOWED = ("__main__", "my_agent", *MEMORY)
 LEFT_ALONE = tuple(
     f"{PACKAGE}.{part}" for part in ("course", "views", "widgets", "models", "stores", "agent.extensions.worker")
 )
@@ -27,8 +28,11 @@ PLAIN = frozenset({str, bytes, int, float, bool, type(None)})
 Contents = list[tuple[Any, Any]]  # each container, and a shallow copy of it
 
 
-def copy_objects(roots: Iterable[Any]) -> Contents:
-    """Return a shallow copy of every container that can be reached from `roots`."""
+def copy_objects(roots: Iterable[Any], with_memory: bool = True) -> Contents:
+    """Return a shallow copy of every container that can be reached from `roots`.
+
+    Without `with_memory`, leave out the insides of this package's objects and of stores, which must match the tables.
+    """
     contents: Contents = []
     seen = set()
     waiting = list(roots)
@@ -37,6 +41,8 @@ def copy_objects(roots: Iterable[Any]) -> Contents:
         if id(value) in seen or _is_pythons_own(value):
             continue
         seen.add(id(value))
+        if not with_memory and (type(value).__module__ or "").startswith(MEMORY):
+            continue
         if isinstance(value, dict):
             contents.append((value, dict(value)))
         elif isinstance(value, list | set | deque):
@@ -56,6 +62,41 @@ def restore_objects(contents: Contents) -> None:
         elif _differs(container, held):
             container.clear()
             (container.update if isinstance(container, dict | set) else container.extend)(held)
+
+
+def carry_edits(before: Contents, after: Contents, ids: Collection[int], others: list[Contents]) -> None:
+    """Find how the containers with these ids changed from `before` to `after`, and change the other copies alike."""
+    earlier = {id(container): held for container, held in before if id(container) in ids}
+    edits = {
+        id(container): (earlier[id(container)], held)
+        for container, held in after
+        if id(container) in earlier and not isinstance(container, Database) and _differs(held, earlier[id(container)])
+    }
+    for contents in others if edits else ():
+        for place, (container, held) in enumerate(contents):
+            if id(container) in edits:
+                contents[place] = (container, _edited(held, *edits[id(container)]))
+
+
+def _edited(held: Any, old: Any, new: Any) -> Any:
+    """Return `held` with what `new` has added to `old`, and without what it has taken away."""
+    if not _differs(held, old):
+        return new
+    if isinstance(held, dict):
+        kept = {key: value for key, value in held.items() if key in new or key not in old}
+        return kept | {key: value for key, value in new.items() if key not in old or old[key] is not value}
+    return _without(held, _without(old, new)) + _without(new, old)
+
+
+def _without(items: list[Any], others: list[Any]) -> list[Any]:
+    """Return the items, less one for each time that the same object is among the others."""
+    unwanted = Counter(map(id, others))
+    kept = []
+    for item in items:
+        unwanted[id(item)] -= 1
+        if unwanted[id(item)] < 0:
+            kept.append(item)
+    return kept
 
 
 def _is_pythons_own(value: Any) -> bool:

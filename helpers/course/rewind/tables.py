@@ -111,7 +111,9 @@ def _read_sqlite(cursor: Cursor, namespace: str) -> Tables:
         sql.sort(key=lambda statement: statement.startswith(("CREATE INDEX", "CREATE UNIQUE", "CREATE TRIGGER")))
         rows = []
         if sql[0].startswith("CREATE TABLE"):  # a view or a virtual table keeps its rows in other tables
-            rows = cursor.execute(f"SELECT {', '.join(_columns(cursor, name))} FROM {_quoted(name)}").fetchall()
+            cursor.execute(f"SELECT {', '.join(_columns(cursor, name))} FROM {_quoted(name)}")
+            columns = [column[0] for column in cursor.description]
+            rows = [dict(zip(columns, row, strict=True)) for row in cursor]
         tables[name] = SavedTable(sql, rows, last_ids.get(name))
     return tables
 
@@ -132,7 +134,8 @@ def _restore_sqlite(cursor: Cursor, namespace: str, saved: Tables) -> bool:
         if rows:
             columns = _columns(cursor, name)
             marks = ", ".join("?" * len(columns))
-            cursor.executemany(f"INSERT INTO {_quoted(name)} ({', '.join(columns)}) VALUES ({marks})", rows)
+            values = [tuple(row.values()) for row in rows]
+            cursor.executemany(f"INSERT INTO {_quoted(name)} ({', '.join(columns)}) VALUES ({marks})", values)
         if last_id is not None:
             cursor.execute("DELETE FROM sqlite_sequence WHERE name = ?", (name,))
             cursor.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (name, last_id))

@@ -5,13 +5,10 @@ that the student adds, put nothing back. A front end that sends other ids, or no
 first run, and all but the exercises then count as the lesson's.
 """
 
-import re
 import sqlite3
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ...errors import HelpersError
@@ -19,36 +16,14 @@ from ...stores.connect import connect_database
 from ..models.client import REPLIES
 from ..models.mismatch import NoRecordingError
 from ..shell import tell
-from .files import Files, copy_files, differences, restore_files
-from .objects import Contents, copy_objects, restore_objects
-from .tables import Tables, copy_tables, restore_tables
+from .files import copy_files, restore_files
+from .objects import copy_objects, restore_objects
+from .own_work import OwnWork
+from .skipped import EXERCISE, LESSON_CELL, explain_skips
+from .snapshot import Place, Snapshot
+from .tables import copy_tables, restore_tables
 
-LESSON_CELL = re.compile(r"cell-(\d+)")
-EXERCISE = re.compile(r"^(@exercise\(|%%build )", re.MULTILINE)
 END = sys.maxsize  # stands for the cell after the furthest one that has run
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a lesson keeps things."""
-
-    database: str = field(repr=False)  # a URL may hold a password
-    namespace: str
-    folder: Path
-
-    @property
-    def has_database(self) -> bool:
-        return "://" in self.database or Path(self.database).exists()
-
-
-@dataclass
-class Snapshot:
-    """A lesson at one moment."""
-
-    tables: Tables = field(default_factory=dict)
-    files: Files = field(default_factory=dict)
-    variables: dict[str, Any] = field(default_factory=dict)
-    contents: Contents = field(default_factory=list)
 
 
 class Timeline:
@@ -60,16 +35,16 @@ class Timeline:
         self._before: dict[int, Snapshot] = {}  # by the cell's number
         self._sources: dict[int, str] = {}  # as each cell was last run
         self._numbers: dict[str, int] = {}  # of the cells that have no number of their own
-        self._latest = Snapshot()
-        self._files_left: Files = copy_files(place.folder, {})  # as the last cell left them
-        self._own_files: set[Path] = set()  # what the student has changed outside the lesson's cells, which stays
-        self._own_names: set[str] = set()
+        self._finished: set[int] = set()  # the cells that raised nothing when they last ran
+        self._latest = Snapshot()  # whatever changes after it, and not in a cell of the lesson, is the student's
+        self._own = OwnWork(place.folder)
         running = getattr(shell.displayhook.exec_result, "info", None)
         self._has_ids = bool(running and LESSON_CELL.fullmatch(running.cell_id or ""))
         self._number = self._number_of(running) if running else None  # of the running cell, if it is the lesson's
         self._first = self._last = self._number or 0
         self._has_snapshot = False
         with _reporting("Going back to this cell will not put the lesson's memory back."):
+            self._latest = self._take()
             self._remember(running.raw_cell if running else "")
         shell.events.register("pre_run_cell", self._before_cell)
         shell.events.register("post_run_cell", self._after_cell)
@@ -92,7 +67,9 @@ class Timeline:
         self._number = number if number is not None and number >= self._first else None
         self._has_snapshot = False
         with _reporting("The lesson's memory was not put back for this cell."):
-            self._own_files |= differences(copy_files(self.place.folder, self._files_left), self._files_left)
+            now = self._take()
+            self._own.add(self._latest, now, self._before.values())
+            self._latest = now
             if self._number is not None:
                 self._travel_to(self._number, cell.raw_cell)
             self._remember(cell.raw_cell)
@@ -101,14 +78,20 @@ class Timeline:
         """Restore the lesson to how it was before this cell, unless the cell is simply the next one."""
         going_back = number <= self._last
         if going_back and not any(later > self._last for later in self._before):
-            self._before[END] = self._take()
+            self._before[END] = self._latest
         if going_back or any(self._last < passed < number for passed in self._before):
             nearest = min((later for later in self._before if later >= number), default=None)
-            if nearest is not None and self._restore(self._before[nearest]):
-                tell("[rewound] The lesson's memory is now as it was just before this cell.")
+            if nearest is not None:
+                self._go_to(self._before[nearest])
         if self._sources.get(number) != source or not self._can_go_forward:  # what followed may no longer follow
             self._before = {earlier: saved for earlier, saved in self._before.items() if earlier < number}
         self._last = number
+
+    def _go_to(self, snapshot: Snapshot) -> None:
+        note = self._own.set_aside(self._latest.tables, snapshot.tables)
+        if self._restore(snapshot):
+            tell(f"[rewound] The lesson's memory is now as it was just before this cell. {note}".strip())
+        self._latest = self._take()
 
     @property
     def _can_go_forward(self) -> bool:
@@ -116,7 +99,6 @@ class Timeline:
         return "://" not in self.place.database
 
     def _remember(self, source: str) -> None:
-        self._latest = self._take()
         self._has_snapshot = True
         if self._number is not None:
             self._before[self._number] = self._latest
@@ -126,19 +108,27 @@ class Timeline:
         if not self._has_snapshot:
             return
         self._has_snapshot = False
+        error = getattr(result, "error_in_exec", None)
         with _reporting("What this cell has stored was not undone."):
-            if isinstance(getattr(result, "error_in_exec", None), NoRecordingError):
+            if isinstance(error, NoRecordingError):
                 self._restore(self._latest)
                 tell("This cell has stored nothing.")
-            self._files_left = copy_files(self.place.folder, self._latest.files)
-            files = differences(self._files_left, self._latest.files)
-            before = self._latest.variables
-            names = {name for name, value in self._variables().items() if before.get(name, self) is not value}
-            if self._number is None:
-                self._own_names |= names
-            else:
-                self._own_names -= names
-                self._own_files -= files
+            if self._number is not None:
+                now = self._take()
+                self._own.give_up(self._latest, now)
+                self._latest = now
+                self._note_ending(self._number, error)
+
+    def _note_ending(self, number: int, error: BaseException | None) -> None:
+        """Note whether a cell of the lesson finished. If it failed, name the cells above that it may need."""
+        if error is None:
+            self._finished.add(number)
+            return
+        self._finished.discard(number)
+        if self._has_ids and isinstance(error, Exception):
+            lesson = self.place.namespace.removeprefix("LESSON_")
+            if advice := explain_skips(lesson, range(self._first + 1, number), self._finished & self._before.keys()):
+                tell(advice)
 
     def _variables(self) -> dict[str, Any]:
         hidden = self._shell.user_ns_hidden
@@ -147,7 +137,7 @@ class Timeline:
     def _take(self) -> Snapshot:
         variables = self._variables()
         contents = copy_objects([*variables.values(), *REPLIES.values()])
-        snapshot = Snapshot({}, copy_files(self.place.folder, self._files_left), variables, contents)
+        snapshot = Snapshot({}, copy_files(self.place.folder, self._latest.files), variables, contents)
         if self.place.has_database:
             with connect_database(self.place.database, namespace=self.place.namespace) as database:
                 snapshot.tables = copy_tables(database, self._latest.tables)
@@ -160,8 +150,8 @@ class Timeline:
             with connect_database(self.place.database, namespace=self.place.namespace) as database:
                 changed = restore_tables(database, snapshot.tables)
         restore_objects(snapshot.contents)
-        self._shell.user_ns.update({n: value for n, value in snapshot.variables.items() if n not in self._own_names})
-        return restore_files(self.place.folder, snapshot.files, self._own_files) or changed
+        self._shell.user_ns.update({n: value for n, value in snapshot.variables.items() if n not in self._own.names})
+        return restore_files(self.place.folder, snapshot.files, self._own.files) or changed
 
 
 @contextmanager

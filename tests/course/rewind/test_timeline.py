@@ -1,5 +1,6 @@
 """What students do to a notebook: running a cell twice, going back, skipping, and rewording."""
 
+import json
 import sqlite3
 import sys
 from contextlib import closing
@@ -11,6 +12,7 @@ from traitlets.config import Config
 
 from helpers.course.exercises import help_after_syntax_errors
 from helpers.course.models.ollama import DEFAULT_MODEL
+from tests.support.files import write
 
 LESSON = [
     """
@@ -121,10 +123,51 @@ def test_exercises_and_the_students_own_cells_put_nothing_back(recorded):
     assert recorded.said() == [] and recorded.shell.ev("answers") == "mine"
 
 
+def test_what_the_student_put_in_lists_and_dicts_is_kept(recorded):
+    recorded.cells(0)
+    recorded.run("examples = {'a': 1, 'b': 2}; results = []", "mine")
+    recorded.run("shots = {'ice': ['cold']}; answers.append('first')", 1)
+    for _ in range(2):
+        recorded.run("shots['later'] = []; answers.append('second')", 2)
+    recorded.run("results.append(1); del examples['a']; shots['ice'].append('wet'); shots['salt'] = []", "mine too")
+    recorded.run("answers.append('mine')", "and this")
+    recorded.shell.ev("results").append(2)  # as a panel's callback does, in no cell
+    recorded.run("shots['later'] = []; answers.append('second')", 2)
+    assert recorded.shell.ev("results, examples") == ([1, 2], {"b": 2})
+    assert recorded.shell.ev("shots") == {"ice": ["cold", "wet"], "salt": [], "later": []}
+    assert recorded.shell.ev("answers") == ["first", "mine", "second"]
+
+
+def test_a_chat_of_the_students_own_is_saved_and_the_lesson_still_replays(recorded, model_server, monkeypatch):
+    assert "Your chat" not in recorded.cells(1, 1)
+    model_server.script("Good luck.")
+    with monkeypatch.context() as live:
+        live.setenv("MEMORY_OLLAMA_PORT", str(model_server.port))
+        recorded.run("agent.call_agent('My exam is on Friday.', 'mine')", "mine")
+    assert "Your chat is kept in workspace/my_chats/lesson_99_1.txt" in recorded.cells(1)
+    chat = Path("workspace/my_chats/lesson_99_1.txt").read_text(encoding="utf-8")
+    assert chat == "[mine] user: My exam is on Friday.\n\n[mine] assistant: Good luck.\n"
+    recorded.cells(2, 3)
+
+
+def test_a_cell_that_fails_names_the_one_that_was_skipped(kernel, monkeypatch, tmp_path):
+    sources = [LESSON[0], "notes = []", "notes.append('ice')", "%%build chunk", "assert notes"]
+    cells = [{"cell_type": "code", "id": f"cell-{n:02}", "source": source} for n, source in enumerate(sources)]
+    write("lessons/99_a.ipynb", json.dumps({"cells": [{"cell_type": "markdown", "source": "## 1. Notes"}, *cells]}))
+    monkeypatch.setattr("helpers.course.rewind.skipped.ROOT", tmp_path)
+    kernel.cells(0)
+    kernel.run(sources[1], 1)
+    shown = kernel.attempt(sources[4], 4)
+    assert """in "1. Notes", the cell that starts with: notes.append('ice')""" in shown
+    assert "notes = []" not in shown and "%%build" not in shown
+    kernel.run(sources[2], 2)
+    assert "have not run" not in kernel.attempt("assert not notes", 4)
+
+
 @pytest.mark.parametrize("ids", [(None, None, None), ("x", "y", "z")])
 def test_other_front_ends_can_go_back_too(kernel, ids):
-    write = "memory.write_conversational_memory('{}', 'user', 'chat')".format
-    cells = list(zip([LESSON[0], write("one"), write("two")], ids, strict=True))
+    say = "memory.write_conversational_memory('{}', 'user', 'chat')".format
+    cells = list(zip([LESSON[0], say("one"), say("two")], ids, strict=True))
     for number in (0, 1, 2, 1, 2, 2):
         kernel.run(*cells[number])
     assert kernel.said() == ["one", "two"]

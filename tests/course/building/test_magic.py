@@ -2,44 +2,20 @@
 
 import ast
 import inspect
-import sys
 
 import pytest
-from IPython.core.interactiveshell import InteractiveShell
 
 from helpers import InvalidInputError
 from helpers.course.building import show_source, student_folder
-from helpers.course.building.folder import draft, student_module
-from helpers.course.building.magic import build, checks_of
-from helpers.course.building.pieces import FILES, SOLUTION, find_piece, functions_in, pieces_of
+from helpers.course.building.definitions import functions_in
+from helpers.course.building.packages import student_module
+from helpers.course.building.pieces import FILES, SOLUTION, find_piece, pieces_of
+from helpers.course.building.trial import checks_of, try_piece
 from helpers.course.cli.notebooks import lesson_paths, piece_in, read_lesson
-from helpers.course.exercises.progress import is_done
+from helpers.course.exercises.progress import solved
 
 OFFLOAD = find_piece("offload")
 MINE = OFFLOAD.answer().replace("page", "my_page")
-
-
-@pytest.fixture(autouse=True)
-def _own_agent(tmp_path, monkeypatch):
-    monkeypatch.setenv("MEMORY_PROGRESS", str(tmp_path / ".progress"))
-    yield
-    for name in [name for name in sys.modules if name.partition(".")[0] == "my_agent"]:
-        del sys.modules[name]
-
-
-@pytest.fixture
-def run(capsys, monkeypatch):
-    """Run a cell as a notebook would, and return what it showed."""
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell replaces it
-    shell = InteractiveShell.instance()
-    shell.register_magic_function(build, "cell", "build")
-
-    def run(cell):
-        shell.run_cell(cell).raise_error()
-        return capsys.readouterr().out
-
-    yield run
-    InteractiveShell.clear_instance()
 
 
 def saved(name="context.py"):
@@ -57,9 +33,9 @@ def test_each_piece_has_checks_and_one_cell_with_its_frame(lesson):
 @pytest.mark.parametrize("piece", [p for n in FILES for p in pieces_of(n).values()], ids=lambda piece: piece.name)
 def test_checks_pass_right_answers_and_fail_the_frame_and_wrong_ones(piece):
     checks = checks_of(piece.lesson)[piece.name]
-    _, frame = draft(piece, functions_in(piece.frame().partition("\n")[2])[piece.name])
+    frame = functions_in(piece.frame().partition("\n")[2])[piece.name]
     assert checks.hint and checks.wrong_answers and all(case.why for case in checks.cases)
-    assert all(isinstance(outcome.error, NotImplementedError) for outcome in checks.check(frame))
+    assert all(isinstance(outcome.error, NotImplementedError) for outcome in try_piece(piece, checks, frame))
     for answer in checks.wrong_answers:
         assert not all(outcome.passed for outcome in checks.check(answer, seed=1)), inspect.getsource(answer)
     for answer in [checks.solution, *checks.also_right]:
@@ -69,14 +45,14 @@ def test_checks_pass_right_answers_and_fail_the_frame_and_wrong_ones(piece):
 def test_an_untouched_frame_leaves_the_solution_in_use_and_says_so(run):
     shown = run(OFFLOAD.frame())
     assert "is not written yet" in shown and "uses the solution's offload" in shown
-    assert saved() == (SOLUTION / "context.py").read_text(encoding="utf-8") and not is_done("06", "offload")
+    assert saved() == (SOLUTION / "context.py").read_text(encoding="utf-8") and not solved()
     assert run("print(offload('abc', 'log_1', 5))") == "abc\n"
 
 
 def test_a_pass_is_saved_and_reaches_code_that_was_imported_before(run):
     imported_earlier = student_module("07").offload
     assert "Saved in my_agent/context.py" in run(MINE)
-    assert "my_page" in saved() and is_done("06", "offload")
+    assert "my_page" in saved() and solved() == {"offload"}
     assert "my_page" in imported_earlier.__code__.co_varnames
     assert "my_page" in show_source("my_agent/context.py", "offload").data
 
@@ -139,3 +115,71 @@ def test_the_solution_imports_nothing_from_helpers():
     nodes = [node for path in SOLUTION.glob("*.py") for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))]
     imports = [ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
     assert imports and not [line for line in imports if "helpers" in line]
+
+
+def edit(name, old, new):
+    assert old in saved(name)
+    (student_folder() / name).write_text(saved(name).replace(old, new), encoding="utf-8")
+
+
+@pytest.mark.parametrize("solved_first", [True, False])
+def test_an_edit_by_hand_outlives_the_cell_until_the_student_says_otherwise(run, restart, solved_first):
+    if solved_first:
+        run(MINE)
+    edit("context.py", "    end = offset + size", "    end = offset + size  # by hand")
+    restart()
+    assert "It is kept" in run(MINE) and "# by hand" in saved() and "offload" in solved()
+    assert "my_agent/.earlier/context_1.py" in run(MINE.replace("%%build offload", "%%build offload --replace"))
+    assert "# by hand" not in saved() and "# by hand" in saved(".earlier/context_1.py")
+    assert "Saved in" in run(MINE.replace("my_page", "part")) and "my_page" not in saved()
+
+
+@pytest.mark.parametrize(
+    ("piece", "file", "old", "new"),
+    [
+        ("Agent.fit_window", "context.py", "COMPACT_AT = 80", "COMPACT_AT = 60"),
+        ("MemoryManager.write_entity", "memory.py", "MAX_NOTES = 3", "MAX_NOTES = 3\nMAX_NOTES = 5"),
+        ("MemoryManager.extract_entities", "memory.py", "Ines moved to Lima.", "Ines flew to Lima."),
+        ("calculate_context_usage", "context.py", "len(text) / 4", "len(text) / 3"),
+    ],
+)
+def test_a_right_answer_passes_whatever_else_the_student_changed(run, piece, file, old, new):
+    edit(file, old, new)
+    assert "passes all" in run(find_piece(piece).answer()) and new in saved(file)
+
+
+def test_a_piece_can_use_a_method_an_attribute_and_a_module_that_the_student_added(run):
+    (student_folder() / "floors.py").write_text("def at_least(score, floor):\n    return score >= floor\n")
+    method = "    def is_good(self, hit):\n        return at_least(hit.score, self.floor)\n\n"
+    edit("memory.py", "    def ask(", f"{method}    def ask(")
+    edit("memory.py", "self.model = model", "self.model = model\n        self.floor = MIN_SCORE")
+    edit("memory.py", "import json\n", "import json\nfrom .floors import at_least\n")
+    cell = find_piece("MemoryManager.read_knowledge_base").answer()
+    assert "passes all" in run(cell.replace("hit.score >= MIN_SCORE", "self.is_good(hit)"))
+    assert "passes all" not in run(cell.replace("hit.score >= MIN_SCORE", "not self.is_good(hit)"))
+
+
+def test_a_file_that_changes_under_a_running_notebook_takes_effect_or_asks_for_a_restart(run):
+    student_module("07")
+    run("from my_agent.context import offload, count_tokens")
+    edit("context.py", "math.ceil(len(text) / 4)", "twice(LABEL)\n\n\ndef twice(n):\n    return 2 * n")
+    assert run("print(count_tokens('a'))").endswith("now runs the new code.\n160\n")
+    edit("context.py", "LABEL = 80", "LABEL = 40")
+    assert "restart the kernel" in run("pass") and run("pass") == ""
+    edit("context.py", "LABEL = 40", "LABEL = (")
+    assert "of my_agent/context.py" in run("pass")
+
+
+def test_a_syntax_error_in_the_file_of_a_running_lesson_names_the_file(run):
+    cell = find_piece("Agent.remember").answer()
+    run(cell)
+    edit("agent.py", "def use_tool(", "def use_tool((")
+    for action in (lambda: run(cell), lambda: show_source("my_agent/agent.py", "Agent.compact")):
+        with pytest.raises(InvalidInputError, match=r"line \d+ of my_agent/agent\.py"):
+            action()
+
+
+def test_a_hint_is_there_before_its_cell_has_run(run):
+    run("from helpers.course.building import start_build; start_build('04'); from my_agent.memory import chunk")
+    assert checks_of("04")["chunk"].hint in run("chunk.hint()")
+    assert "def write_entity" in run("MemoryManager.write_entity.solution()")
