@@ -61,7 +61,7 @@ def creation_command(scratch: Path) -> list[str]:
             return [program, *create, "--prefix", str(VENV), "--file", str(conda_recipe(scratch))]
     if sys.version_info < OLDEST_PYTHON:
         sys.exit(f"This is Python {sys.version.split()[0]}, and the course needs 3.11 or later. Install that or conda.")
-    print("No conda was found, so venv is used. For the live local model, also install https://ollama.com.", flush=True)
+    print("No conda was found, so venv is used.", flush=True)
     return [sys.executable, "-m", "venv", str(VENV)]
 
 

@@ -6,7 +6,6 @@ channels:
 dependencies:
   - python=3.11
   - pip
-  - ollama=0.24.*=cpu*
   - pytorch-cpu=2.13.* # for Linux, where pip's build brings several GB of CUDA. Elsewhere, delete this line.
   - pip:
       - --editable .[course,test]

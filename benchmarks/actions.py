@@ -121,7 +121,7 @@ def run(cases: Sequence[Case], llm: ChatModel) -> None:
 
 
 def main(held_out: Annotated[bool, typer.Option("--held-out", help="Run the held-out half.")] = False) -> None:
-    run(read_cases(held_out), connect_llm(live=True, timeout=3000))
+    run(read_cases(held_out), connect_llm(timeout=3000))
 
 
 if __name__ == "__main__":

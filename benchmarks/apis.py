@@ -1,4 +1,4 @@
-"""One tool-using turn through each API and tool mode, against the course's real Ollama server.
+"""One tool-using turn through each API and tool mode, against the local model's real server.
 
 python -m benchmarks.apis
 """
@@ -7,7 +7,8 @@ from itertools import product
 from typing import Any
 
 from helpers import Agent, HelpersError, Toolbox, connect_llm, open_memory
-from helpers.course.models.ollama import CONTEXT_WINDOW, DEFAULT_MODEL, Ollama
+from helpers.models.local.catalogue import CONTEXT_WINDOW, DEFAULT_MODEL
+from helpers.models.local.process import LocalServer
 from helpers.settings import load_settings
 
 
@@ -30,10 +31,10 @@ def try_one(base_url: str, model: str, **options: Any) -> str:
 
 
 def main() -> None:
-    ollama = Ollama(load_settings())
-    ollama.start()
+    local = LocalServer(load_settings())
+    local.start(DEFAULT_MODEL)
     for mode, api in product(("constrained", "native"), ("chat", "responses")):
-        outcome = try_one(f"http://{ollama.address}/v1", DEFAULT_MODEL, api=api, tool_mode=mode)
+        outcome = try_one(local.base_url, DEFAULT_MODEL, api=api, tool_mode=mode)
         print(f"{mode}, {api}: {outcome}", flush=True)
 
 

@@ -46,7 +46,7 @@ def spread(seconds: list[float]) -> str:
 
 
 def main(turns: Annotated[int, typer.Option(min=2, max=len(MESSAGES))] = len(MESSAGES)) -> None:
-    llm = connect_llm(live=True)
+    llm = connect_llm()
     times: dict[str, list[tuple[float, float | None]]] = {"hot path": [], "worker": []}
     with tempfile.TemporaryDirectory() as folder:
         time_turn(database := Path(folder, "timed.db"), llm, WARM_UP, background=False)  # loads both models

@@ -73,7 +73,7 @@ OTHERS = (
 def take_turn(database: Path, conversation: Conversation, number: int, offline: bool) -> bool:
     """Ask one question, print what happens, and judge it by the demo's rule for that turn."""
     with open_memory(database, "ana") as memory:
-        toolbox = Toolbox(memory, llm := connect_llm(live=True, timeout=3000))
+        toolbox = Toolbox(memory, llm := connect_llm(timeout=3000))
         register_common_tools(toolbox, offline=offline)
         print(f"\nyou> {conversation.questions[number - 1]}", flush=True)
         agent = Agent(memory, llm, toolbox, on_event=show_progress)

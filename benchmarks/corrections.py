@@ -163,7 +163,7 @@ def run(llm: ChatModel, baseline: bool = True) -> None:
 
 
 def main(baseline: Annotated[bool, typer.Option(help="Also ask without fact memory.")] = True) -> None:
-    run(connect_llm(live=True, timeout=3000), baseline)
+    run(connect_llm(timeout=3000), baseline)
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def seconds_to_read(llm: ChatModel, messages: Messages) -> str:
 
 
 def main(live: bool = False) -> None:
-    llm = connect_llm(live=True)
+    llm = connect_llm()
     ours = prompts(llm)
     for order, sent in {"conversation first (ours)": ours, "results first": [*map(with_results_first, ours)]}.items():
         print(f"{order}: {reuse(sent)}", flush=True)

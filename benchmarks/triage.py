@@ -54,7 +54,7 @@ def main(part: str = "test") -> None:
     mails = labelled_mail(part)
     truth = [label for _, label in mails]
     with tempfile.TemporaryDirectory() as folder, open_memory(Path(folder, "triage.db"), "ana") as memory:
-        triage = Triage(memory, connect_llm(live=True))
+        triage = Triage(memory, connect_llm())
         before = classify("before", triage, mails)
         corrections = learn(triage)
         after = classify("after", triage, mails)

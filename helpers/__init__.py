@@ -13,9 +13,6 @@ from .agent.startup import start_up
 from .agent.toolbox import Step, Toolbox, ToolContext, execute_tool
 from .agent.turn import AgentResult, Event, Extension, TurnView
 from .common_tools import register_common_tools
-from .course.lessons import lesson_folder, lesson_memory
-from .course.models.connect import call_openai_chat, connect_llm
-from .defaults import call_agent
 from .errors import (
     ContextOverflowError,
     ForgottenError,
@@ -41,18 +38,15 @@ from .memory.tasks import Scratchpad, Task
 from .memory.tools import ToolEntry, ToolLogEntry
 from .memory.workflow import Workflow
 from .models.chat import ChatModel, Reply, Request, ToolCall, Usage
+from .models.connect import call_openai_chat, connect_llm
 from .models.embeddings import load_embeddings
 from .papers.dataset import load_papers
-from .paths import ROOT
-from .settings import ENV_FILES
 from .stores.connect import connect_database
 from .stores.indexes import safe_create_index
 from .stores.manager import StoreManager
 from .stores.tables import create_conversational_history_table, create_tool_log_table, table_ddl
 from .text import estimate_tokens
 from .views import show_progress, table, usage_bar
-
-ENV_FILES.insert(0, ROOT / ".env")  # notebooks work in lessons/, and the settings are beside course.py
 
 __all__ = [
     "AGENT_SYSTEM_PROMPT",
@@ -104,7 +98,6 @@ __all__ = [
     "Workflow",
     "WorkingMemory",
     "calculate_context_usage",
-    "call_agent",
     "call_openai_chat",
     "connect_database",
     "connect_llm",
@@ -116,8 +109,6 @@ __all__ = [
     "extract_entities",
     "extract_facts",
     "extract_relations",
-    "lesson_folder",
-    "lesson_memory",
     "load_embeddings",
     "load_papers",
     "open_memory",

@@ -25,6 +25,10 @@ class ModelError(HelpersError):
     """A model is missing, unreachable, or sent a reply that cannot be used."""
 
 
+class NoModelError(ModelError):
+    """No server is set, and the local model is not installed."""
+
+
 class ModelTimeoutError(ModelError, TimeoutError):
     """A model did not reply in time."""
 

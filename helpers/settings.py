@@ -8,8 +8,10 @@ from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from .errors import InvalidInputError
+from .paths import ROOT
 
-ENV_FILES = [Path(".env")]  # where a setting is in several, the last one holds
+# The file beside the package, which notebooks in lessons/ need, and then the working folder's, which overrides it.
+ENV_FILES = (ROOT / ".env", Path(".env"))
 CACHE = Path.home() / ".cache" / "memory-aware-agents"
 
 ToolMode = Literal["native", "constrained"]
@@ -48,8 +50,8 @@ class Settings(BaseSettings):
     rehearsal: Path | None = None
     token_cap: int | None = Field(None, ge=0)
     token_ledger: Path = CACHE / "tokens.sqlite"
-    ollama_home: Path = CACHE / "ollama"
-    ollama_port: int = 11535
+    local_home: Path = CACHE / "models"
+    local_port: int = Field(11536, ge=1, le=65535)
 
     offline: bool = False
     arxiv_api_url: str = "https://export.arxiv.org/api/query"

@@ -6,9 +6,8 @@ import functools
 import os
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from .errors import OutOfTimeError
@@ -19,46 +18,16 @@ T = TypeVar("T")
 CALLERS_LOOP: contextvars.ContextVar[asyncio.AbstractEventLoop] = contextvars.ContextVar("the caller's event loop")
 
 
-class _Clock:
-    """The clock of every `Deadline`. It is stopped while a reply is being recorded, as its replay takes no time."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._reading = 0.0  # while it is stopped
-        self._behind = 0.0
-
-    def now(self) -> float:
-        with self._lock:
-            return self._reading if self._holders else time.monotonic() - self._behind
-
-    @contextmanager
-    def stopped(self) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._reading = time.monotonic() - self._behind
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                self._behind = time.monotonic() - self._reading
-
-
-CLOCK = _Clock()
-
-
 class Deadline:
     """A limit in seconds, counted from now. None means no limit."""
 
     def __init__(self, seconds: float | None) -> None:
         self.seconds = seconds
-        self._start = CLOCK.now()
+        self._start = time.monotonic()
 
     def elapsed(self) -> float:
         """Return the seconds since it began."""
-        return CLOCK.now() - self._start
+        return time.monotonic() - self._start
 
     def share_used(self) -> float:
         """Return how much of the time has gone: 1 or more means all of it."""

@@ -42,8 +42,8 @@ def _session_settings(dead_end, tmp_path_factory):
     """Set for the whole session, so that fixtures of any scope are covered."""
     settings = {
         "MEMORY_ENV_FILE": os.devnull,
-        "MEMORY_OLLAMA_HOME": str(tmp_path_factory.mktemp("ollama")),
-        "MEMORY_OLLAMA_PORT": str(dead_end.port),
+        "MEMORY_LOCAL_HOME": str(tmp_path_factory.mktemp("models")),
+        "MEMORY_LOCAL_PORT": str(dead_end.port),
         "MEMORY_ARXIV_API_URL": f"{dead_end.url}/api/query",
         "MEMORY_ARXIV_PDF_URL": f"{dead_end.url}/pdf",
         "MEMORY_TAVILY_URL": f"{dead_end.url}/search",
@@ -61,7 +61,7 @@ def _session_settings(dead_end, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MEMORY_OLLAMA_HOME", str(tmp_path / "ollama"))
+    monkeypatch.setenv("MEMORY_LOCAL_HOME", str(tmp_path / "models"))
 
 
 @pytest.fixture

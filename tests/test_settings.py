@@ -2,12 +2,13 @@
 
 import pytest
 
-from helpers import InvalidInputError, call_openai_chat, connect_llm, load_embeddings, settings
+from helpers import InvalidInputError, ModelError, call_openai_chat, connect_llm, load_embeddings, settings
+from helpers.course import lesson_llm
 from helpers.course.models.connect import FollowingModel
-from helpers.course.models.deciding import DecidingModel
-from helpers.course.models.ollama import LocalModel
 from helpers.course.models.recordings import RecordedModel
 from helpers.models.completions import ChatCompletionsModel
+from helpers.models.deciding import DecidingModel
+from helpers.models.local.model import LocalModel
 from helpers.models.responses import ResponsesModel
 from helpers.paths import ROOT
 from helpers.settings import load_settings
@@ -43,10 +44,18 @@ def test_secrets_are_not_shown(monkeypatch):
     assert KEY not in str(caught.value)
 
 
-def test_with_no_settings_the_local_model_answers_behind_its_recordings():
-    assert layers(connect_llm()) == [FollowingModel, DecidingModel, RecordedModel, LocalModel]
-    assert layers(connect_llm(live=True)) == [DecidingModel, LocalModel]
-    assert layers(connect_llm(model="another")) == [RecordedModel, LocalModel]
+def test_with_no_settings_a_lesson_gets_the_local_model_behind_its_recordings():
+    assert layers(lesson_llm()) == [FollowingModel, DecidingModel, RecordedModel, LocalModel]
+
+
+def test_the_library_never_replays_and_says_at_once_that_no_model_is_there(tmp_path):
+    with pytest.raises(ModelError, match=r"course\.py model.*OPENAI_API_KEY.*OPENAI_BASE_URL"):
+        connect_llm()
+    (tmp_path / "models").mkdir()
+    for name in ("smollm3-3b", "another"):
+        (tmp_path / "models" / f"{name}.gguf").touch()
+    assert layers(connect_llm()) == [DecidingModel, LocalModel]
+    assert layers(connect_llm(tool_mode="native")) == layers(connect_llm(model="another")) == [LocalModel]
 
 
 def test_a_key_means_responses_and_a_base_url_means_chat_completions(model_server):

@@ -10,12 +10,11 @@ from ..memory.base import Hit
 from ..memory.checkpoints import Checkpoint, CheckpointMemory, SavedRound
 from ..memory.origins import Origin
 from ..memory.tools import ToolLogEntry
-from ..models.chat import Json
+from ..models.chat import ASK_USER, Json
 from .loop import Ending, ToolRunner
 from .toolbox import Step, Toolbox, log_call, parse_arguments
 from .turn import PendingCall, Round, Turn
 
-ASK_USER = "ask_user"  # the tool whose result is a question, and whose caller waits for the reply
 CUT_OFF = "The call was cut off, and may or may not have taken effect. It was not repeated. Check before trying again."
 NOT_RUN = "This call was not run, because {}. Call it again only if it is still wanted."
 

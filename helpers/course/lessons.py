@@ -8,13 +8,14 @@ from ..errors import InvalidInputError
 from ..memory.full import MemoryManager, open_memory
 from ..settings import load_settings
 from ..stamps import PinnedStamps
+from ..views import register_displays
 from .rewind.snapshot import Place
 from .rewind.timeline import Timeline
 from .shell import current_shell
 
 
 def begin_lesson(lesson: str) -> None:
-    """In a notebook, make every cell from this one on safe to run again. Elsewhere, do nothing.
+    """In a notebook, show records as tables, and make every later cell safe to run again. Elsewhere, do nothing.
 
     Running an earlier cell then puts back the lesson's tables, its folder and its variables. `lesson_memory` and
     `lesson_folder` call this. A kernel follows one lesson at a time.
@@ -23,6 +24,7 @@ def begin_lesson(lesson: str) -> None:
     shell = current_shell()
     if shell is None:
         return
+    register_displays()
     database = load_settings().database.get_secret_value()
     if "://" not in database:
         database = str(Path(database).expanduser().absolute())

@@ -16,12 +16,14 @@ from ..text import TokenCounter, estimate_tokens, one_line
 
 Json = dict[str, Any]
 OnText = Callable[[str], object]
+OnProgress = Callable[["Progress"], object]
 Messages = str | Sequence[Json]  # a string is one message from the user
 Examples = Mapping[str, object]  # texts, and the right reply to each
 Shape = type[BaseModel] | Json  # a pydantic model, or a JSON Schema
 M = TypeVar("M", bound=BaseModel)
 
 MESSAGE_OVERHEAD = 5  # tokens that a chat template puts around each message
+ASK_USER = "ask_user"  # the tool whose result is a question, and whose caller waits for the reply
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Usage:
 
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0  # the part of the input that the server had read before, which is quicker and cheaper
 
     @property
     def total_tokens(self) -> int:
@@ -37,7 +40,19 @@ class Usage:
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+        )
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a server has got with a prompt, in tokens. Those that it had cached count as read."""
+
+    read: int
+    total: int
 
 
 @dataclass(frozen=True)
@@ -67,6 +82,9 @@ class Request:
     max_tokens: int
     on_text: OnText | None = field(default=None, compare=False, repr=False)  # takes each new piece of the reply's text
     recalled: Recalled | None = field(default=None, compare=False, repr=False)  # for wrappers; no server is sent it
+    on_progress: OnProgress | None = field(default=None, compare=False, repr=False)  # called while the prompt is read
+    strict: bool = False  # asks OpenAI to enforce the schema, which must then keep to its rules for strict mode
+    reasoning_effort: str | None = None  # such as "none" or "low"; None leaves it to the server
 
 
 @dataclass(frozen=True)
@@ -120,12 +138,18 @@ class ChatModel(ABC):
     ) -> None:
         self.name = name
         self.context_window = check_count(context_window, "context_window", 256)
-        self.reply_tokens = reply_tokens or min(context_window // 8, 16_000)  # a model's reasoning counts too
+        self.reply_tokens = reply_tokens or _room_for_a_reply(context_window)
         self.count_tokens = count_tokens
 
     @abstractmethod
     def send(self, request: Request) -> Reply:
         """Get one reply. The request is known to fit the window. Calling `request.on_text` is optional."""
+
+    def warm(self, messages: Messages = (), tools: Sequence[Json] = ()) -> None:  # noqa: B027 (most models need none)
+        """Have the local model read the start of a prompt now, so that a request that starts alike is answered sooner.
+
+        It returns when the prompt has been read, so call it in a thread. For any other model it does nothing.
+        """
 
     @property
     def prompt_room(self) -> int:
@@ -148,14 +172,20 @@ class ChatModel(ABC):
         schema: Json | None = None,
         max_tokens: int | None = None,
         on_text: OnText | None = None,
+        on_progress: OnProgress | None = None,
         recalled: Recalled | None = None,
+        strict: bool = False,
+        reasoning_effort: str | None = None,
     ) -> Reply:
         """Send messages, or one question. A request that would overflow is refused: servers may cut it silently.
 
         `on_text` is called with each new piece of the reply's text as it arrives. The pieces add up to `reply.text`.
+        Before that, the local model calls `on_progress` as it reads the prompt.
         """
         if on_text is not None and not callable(on_text):
             raise InvalidInputError(f"on_text must be a function that takes a piece of text, not {on_text!r}.")
+        if on_progress is not None and not callable(on_progress):
+            raise InvalidInputError(f"on_progress must be a function that takes a Progress, not {on_progress!r}.")
         messages = _as_messages(messages)
         max_tokens = self.reply_tokens if max_tokens is None else check_count(max_tokens, "max_tokens")
         size = self.measure(messages, tools)
@@ -166,7 +196,16 @@ class ChatModel(ABC):
                 "model has more."
             )
         messages = [_sendable(message) for message in messages]
-        request = Request(messages, list(tools), schema, max_tokens, recalled=recalled)
+        request = Request(
+            messages,
+            list(tools),
+            schema,
+            max_tokens,
+            recalled=recalled,
+            on_progress=on_progress,
+            strict=strict,
+            reasoning_effort=reasoning_effort,
+        )
         return self.send(request) if on_text is None else self._send_streaming(request, on_text)
 
     def _send_streaming(self, request: Request, on_text: OnText) -> Reply:
@@ -231,6 +270,9 @@ class ModelWrapper(ChatModel):
     def __init__(self, inner: ChatModel) -> None:
         super().__init__(inner.name, inner.context_window, inner.reply_tokens, inner.count_tokens)
         self.inner = inner
+
+    def warm(self, messages: Messages = (), tools: Sequence[Json] = ()) -> None:
+        self.inner.warm(messages, tools)
 
 
 def few_shot(instruction: str | None, examples: Examples, text: Messages) -> list[Json]:
@@ -302,6 +344,13 @@ def _json_objects(text: str) -> Iterator[Json]:
             end = start + 1
         else:
             yield found
+
+
+def _room_for_a_reply(window: int) -> int:
+    """Return an eighth of the window, and 1,024 tokens or more unless it is tiny. A model's reasoning counts too."""
+    if window < 4096:
+        return window // 8
+    return min(max(window // 8, 1024), 16_000)
 
 
 def _as_messages(given: Messages) -> list[Json]:

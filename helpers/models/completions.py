@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import ModelError
-from .chat import Json, Reply, Request, ToolCall, Usage, by_name
+from .chat import Json, Progress, Reply, Request, ToolCall, Usage, by_name
 from .server import ServedModel, Server, read_json
 
 logger = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class ChatCompletionsModel(ServedModel):
         import openai
 
         avoidable = {"max_tokens"}
-        if request.tools:
+        if request.tools and not request.reasoning_effort:
             avoidable.add("reasoning_effort")
         for message in request.messages:
             attached = self._attached_to(message)
@@ -60,8 +60,12 @@ class ChatCompletionsModel(ServedModel):
             if "reasoning_effort" in refused:
                 body["reasoning_effort"] = "none"
         if request.schema:
-            schema = {"name": "reply", "schema": request.schema}
+            schema: Json = {"name": "reply", "schema": request.schema}
+            if request.strict:
+                schema["strict"] = True
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if request.reasoning_effort:
+            body["reasoning_effort"] = request.reasoning_effort
         if self.temperature is not None:
             body["temperature"] = self.temperature
         if stream:
@@ -93,13 +97,15 @@ class ChatCompletionsModel(ServedModel):
         attached = _merge({}, _without(message, MESSAGE_FIELDS))
         return self._reply(_text(message), calls, attached, whole.get("usage"), choice.get("finish_reason"))
 
-    def _read_stream(self, events: Iterable[Json]) -> Iterator[str | Reply]:
+    def _read_stream(self, events: Iterable[Json]) -> Iterator[Progress | str | Reply]:
         pieces = []
         calls: list[_CallDraft] = []
         attached: Json = {}
         usage = finish_reason = None
         for chunk in events:
             usage = chunk.get("usage") or usage  # it comes last, in a chunk with no choices
+            if progress := chunk.get("prompt_progress"):  # llama.cpp sends this when it is asked to
+                yield Progress(progress["processed"], progress["total"])
             for choice in chunk.get("choices") or []:
                 finish_reason = choice.get("finish_reason") or finish_reason
                 delta = choice.get("delta") or {}
@@ -127,10 +133,11 @@ class ChatCompletionsModel(ServedModel):
                 attached_to_calls[call_id] = draft.attached
         attachment = {"model": self.name, "fields": attached, "calls": attached_to_calls}
         usage = usage or {}
+        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
         return Reply(
             text=text,
             tool_calls=tuple(calls.values()),
-            usage=Usage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0),
+            usage=Usage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0, cached or 0),
             cut_off=finish_reason == "length",
             reasoning=(attachment,) if attached or attached_to_calls else (),
         )

@@ -1,20 +1,28 @@
-"""Connecting to a chat model on OpenAI, or on any server that speaks its API."""
+"""Connecting to a chat model: on OpenAI, on any server that speaks its API, or on this computer."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 from ..checks import check_choice, check_count
-from ..errors import InvalidInputError
-from ..settings import Api, Settings, load_settings
+from ..errors import InvalidInputError, ModelError
+from ..settings import Api, Settings, ToolMode, load_settings
 from ..text import TokenCounter, estimate_tokens
 from .chat import ChatModel, Json, Reply
 from .completions import ChatCompletionsModel
+from .deciding import DecidingModel
+from .local.catalogue import DEFAULT_MODEL
+from .local.model import LocalModel
+from .local.process import LocalServer
 from .responses import ResponsesModel
 from .server import OPENAI_URL, Server
+from .spending import capped
+
+logger = logging.getLogger(__name__)
 
 OPENAI_MODEL = "gpt-6-luna"
-OPENAI_WINDOW = 128_000  # less than it has, which bounds the cost of a turn
-UNKNOWN_WINDOW = 4096  # what Ollama and llama.cpp may give by default
+LARGEST_WINDOW = 128_000  # unless more is asked for. Many models have more, and this bounds the cost of a turn
+UNKNOWN_WINDOW = 4096  # what Ollama may give by default
 
 
 def connect_llm(
@@ -23,20 +31,27 @@ def connect_llm(
     api_key: str | None = None,
     context_window: int | None = None,
     *,
+    tool_mode: ToolMode | None = None,
     api: Api | None = None,
     timeout: float | None = None,
     count_tokens: TokenCounter = estimate_tokens,
 ) -> ChatModel:
-    """Return a chat model on OpenAI, or on the server at `base_url`. What is left out comes from the settings."""
+    """Return a chat model. What is left out comes from the settings.
+
+    A key or a `base_url` means that server. With neither, it is the local model, which must be installed.
+    """
     settings = load_settings()
     server = find_server(settings, base_url, api_key, timeout)
-    if server is None:
-        raise InvalidInputError(
-            "No chat model is set. For OpenAI, pass api_key= or set OPENAI_API_KEY. For another server, pass "
-            "base_url= or set OPENAI_BASE_URL, such as http://localhost:11434/v1 for Ollama."
-        )
+    name = model or settings.model
     window = choose_window(settings, context_window)
-    return model_on(server, model or settings.model, api or settings.api, window, count_tokens)
+    if server:
+        llm = model_on(server, name, api or settings.api, window, count_tokens)
+    else:
+        llm = LocalModel(LocalServer(settings), name or DEFAULT_MODEL, window, timeout, count_tokens)
+    llm_in_mode = in_tool_mode(capped(llm, settings), tool_mode or settings.tool_mode, is_local=not server)
+    if isinstance(llm, LocalModel):
+        llm.local.file_to_serve(llm.name)  # a missing model is reported now, and not at a user's first question
+    return llm_in_mode
 
 
 def call_openai_chat(
@@ -57,9 +72,9 @@ def as_chat_model(llm: Any, model: str | None = None) -> ChatModel:
     if not isinstance(llm, openai.OpenAI):
         raise InvalidInputError(f"llm is a {type(llm).__name__}. Pass connect_llm(), or an openai.OpenAI client.")
     settings = load_settings()
-    server = Server(str(llm.base_url), llm.api_key, retries=0)  # the client does its own retrying
+    server = Server(str(llm.base_url), llm.api_key)
     server.client = llm
-    return model_on(server, model or settings.model, settings.api, settings.context_window, estimate_tokens)
+    return model_on(server, model or settings.model, settings.api, settings.context_window)
 
 
 def find_server(
@@ -72,7 +87,9 @@ def find_server(
     base_url = base_url or settings.base_url
     if not base_url and not api_key:
         return None
-    return Server(base_url or OPENAI_URL, api_key, timeout)
+    server = Server(base_url or OPENAI_URL, api_key, timeout)
+    server.alternative = "Without OPENAI_API_KEY and OPENAI_BASE_URL, the local model is used."
+    return server
 
 
 def choose_window(settings: Settings, context_window: int | None) -> int | None:
@@ -82,16 +99,26 @@ def choose_window(settings: Settings, context_window: int | None) -> int | None:
 
 
 def model_on(
-    server: Server, name: str | None, api: Api | None, window: int | None, count_tokens: TokenCounter
+    server: Server, name: str | None, api: Api | None, window: int | None, count_tokens: TokenCounter = estimate_tokens
 ) -> ChatModel:
     """Return a model on this server. OpenAI is reached through Responses, and others through Chat Completions."""
     if server.is_openai:
         api = api or "responses"
         name = name or OPENAI_MODEL
-        window = window or OPENAI_WINDOW
+        window = window or LARGEST_WINDOW
     check_choice(api or "chat", ("responses", "chat"), "API")
+    name = name or _only_model(server)
     kind = ResponsesModel if api == "responses" else ChatCompletionsModel
-    return kind(server, name or _only_model(server), context_window=window or UNKNOWN_WINDOW, count_tokens=count_tokens)
+    return kind(server, name, context_window=window or _window_of(server, name), count_tokens=count_tokens)
+
+
+def in_tool_mode(llm: ChatModel, mode: ToolMode | None, *, is_local: bool) -> ChatModel:
+    """Return the model with a decision step if the mode is "constrained", which is the default for the local model."""
+    is_smollm3 = llm.name.removesuffix(":latest") == DEFAULT_MODEL  # Ollama adds that tag
+    usual = "constrained" if is_smollm3 and is_local else "native"
+    if check_choice(mode or usual, ("native", "constrained"), "tool mode") == "native":
+        return llm
+    return DecidingModel(llm, writes_calls=is_smollm3)
 
 
 def _only_model(server: Server) -> str:
@@ -100,3 +127,15 @@ def _only_model(server: Server) -> str:
         offered = ", ".join(names[:20]) or "none"
         raise InvalidInputError(f"Choose a model with model= or MEMORY_MODEL. {server.label} offers: {offered}.")
     return names[0]
+
+
+def _window_of(server: Server, name: str) -> int:
+    """Return the window that the server gives for a model. Where it gives none, warn, and return a small one."""
+    reason = f"{server.label} does not say how large the window of {name} is."
+    try:
+        if window := server.windows.get(name):
+            return min(window, LARGEST_WINDOW)
+    except ModelError as error:  # a server that cannot list its models may still answer
+        reason = f"The window of {name} could not be looked up. {error}"
+    logger.warning("%s A window of %d tokens is assumed. Set MEMORY_CONTEXT_WINDOW.", reason, UNKNOWN_WINDOW)
+    return UNKNOWN_WINDOW

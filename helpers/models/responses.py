@@ -23,12 +23,14 @@ class ResponsesModel(ServedModel):
             "store": False,
         }
         if request.tools:
-            # Strict mode would forbid optional arguments; the toolbox validates them instead.
-            body["tools"] = [{"type": "function", **t["function"], "strict": False} for t in by_name(request.tools)]
+            # Strict mode is the default here, and forbids optional arguments. So it is off unless a tool asks for it.
+            body["tools"] = [{"type": "function", "strict": False, **t["function"]} for t in by_name(request.tools)]
             body["include"] = ["reasoning.encrypted_content"]  # to hand back with the results, as nothing is stored
         if request.schema:
-            schema = {"type": "json_schema", "name": "reply", "schema": request.schema, "strict": False}
+            schema = {"type": "json_schema", "name": "reply", "schema": request.schema, "strict": request.strict}
             body["text"] = {"format": schema}
+        if request.reasoning_effort:
+            body["reasoning"] = {"effort": request.reasoning_effort}
         if self.temperature is not None:
             body["temperature"] = self.temperature
         if stream:
@@ -43,10 +45,11 @@ class ResponsesModel(ServedModel):
         answers = [message for message in messages if message.get("phase") != "commentary"] or messages
         calls = [item for item in items if item["type"] == "function_call"]
         usage = whole.get("usage") or {}
+        cached = (usage.get("input_tokens_details") or {}).get("cached_tokens")
         return Reply(
             text="\n\n".join(message["content"] for message in answers),
             tool_calls=tuple(ToolCall(call["call_id"], call["name"], call["arguments"]) for call in calls),
-            usage=Usage(usage.get("input_tokens") or 0, usage.get("output_tokens") or 0),
+            usage=Usage(usage.get("input_tokens") or 0, usage.get("output_tokens") or 0, cached or 0),
             cut_off=whole.get("status") == "incomplete",
             reasoning=tuple(items) if any(map(_has_attachment, items)) else (),
         )

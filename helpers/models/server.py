@@ -3,13 +3,12 @@
 import json
 import logging
 import re
-import time
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import httpx2
@@ -17,18 +16,16 @@ import httpx2
 from ..checks import valid_unicode
 from ..errors import ContextOverflowError, InvalidInputError, ModelError, ModelTimeoutError
 from ..text import one_line
-from .chat import ChatModel, Json, Reply, Request
+from .chat import ChatModel, Json, Progress, Reply, Request
 
 if TYPE_CHECKING:
     import openai
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
 OPENAI_URL = "https://api.openai.com/v1"
 CONNECT_SECONDS = 5
-LONGEST_PAUSE = 10  # seconds before a retry; a class would rather hear of a longer wait than sit through it
+LONGEST_PAUSE = 10  # seconds for a rate limit to pass; a class would rather hear of a longer wait than sit through it
 
 ADVICE_BY_STATUS = {
     401: "Check {key}. {alternative}",
@@ -36,6 +33,8 @@ ADVICE_BY_STATUS = {
     404: "Check {model}, and that {url} ends in /v1.",
     429: "Wait a minute, or check the account's quota.",
 }
+# Where a list of models gives each one's window: on vLLM, OpenRouter, Groq, Mistral, and under "meta" on llama.cpp.
+WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length", "n_ctx")
 CHAT_SETTINGS = {"key": "OPENAI_API_KEY", "model": "MEMORY_MODEL", "url": "OPENAI_BASE_URL"}
 
 
@@ -74,43 +73,44 @@ class Server:
         """The `openai` client for this server."""
         import openai  # takes a second, which replayed lessons need not spend
 
+        class HttpClient(openai.DefaultHttpxClient):
+            def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+                try:
+                    return super().send(request, **options)
+                except httpx2.ReadTimeout:  # the client would retry this, and so wait as long twice more
+                    raise _NoReplyError from None
+
         return openai.OpenAI(
             base_url=self.base_url,
             api_key=self._api_key or "none",
             timeout=openai.Timeout(self.timeout, connect=CONNECT_SECONDS),
-            max_retries=0,  # its own would sit through every time-out, and pause for up to two minutes
-            http_client=openai.DefaultHttpxClient(trust_env=not self.is_local),  # a proxy cannot reach our loopback
+            max_retries=self.retries,
+            http_client=HttpClient(trust_env=not self.is_local),  # a proxy cannot reach our loopback
         )
+
+    @cached_property
+    def windows(self) -> dict[str, int | None]:
+        """The models that the server offers, each with its window if the server gives that."""
+        with self.explaining_errors():
+            return {model.id: _window_in(_as_json(model)) for model in self.client.models.list().data or []}
 
     def model_names(self) -> list[str]:
         """Return the names of the models that the server offers."""
-        with self.explaining_errors():
-            return sorted(model.id for model in self.retrying(self.client.models.list).data or [])
-
-    def retrying(self, request: Callable[[], T]) -> T:
-        """Make a request, and make it again after a failure that is likely to pass."""
-        import openai
-
-        for attempt in range(self.retries):
-            try:
-                return request()
-            except (openai.APIConnectionError, openai.APIStatusError) as error:
-                if (pause := _pause_after(error, attempt)) is None:
-                    raise
-                time.sleep(pause)
-        return request()
+        return sorted(self.windows)
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:
         """Turn any failure of a request into a `ModelError`. The original is not chained, as it may quote the key."""
         import openai
+        from openai.lib import rate_limit_retry_budget
 
         try:
-            yield
+            with rate_limit_retry_budget(LONGEST_PAUSE):
+                yield
         except ModelError as error:
             raise type(error)(self._safe(error)) from None
-        except openai.APITimeoutError as error:
-            seconds = CONNECT_SECONDS if _never_connected(error) else self.timeout
+        except (_NoReplyError, openai.APITimeoutError) as error:
+            seconds = CONNECT_SECONDS if isinstance(error.__cause__, httpx2.ConnectTimeout) else self.timeout
             advice = "Check the connection. For a slow chat model, pass a larger timeout to connect_llm()."
             raise ModelTimeoutError(f"{self.label} did not reply within {seconds:g} seconds. {advice}") from None
         except openai.APIConnectionError as error:
@@ -147,26 +147,15 @@ class Server:
         return one_line(str(problem).replace(self._api_key, "***") if self._api_key else str(problem), 400)
 
 
-def _pause_after(error: "openai.APIConnectionError | openai.APIStatusError", attempt: int) -> float | None:
-    """Return the seconds to wait before trying again, or None if that would not help."""
-    import openai
-
-    usual = 0.5 * 2.0**attempt
-    if isinstance(error, openai.APIConnectionError):
-        waited_in_full = isinstance(error, openai.APITimeoutError) and not _never_connected(error)
-        return None if waited_in_full else usual
-    if (error.status_code not in (408, 409, 429) and error.status_code < 500) or error.code == "insufficient_quota":
-        return None
-    headers = error.response.headers
-    try:
-        asked = float(headers.get("retry-after-ms", 0)) / 1000 or float(headers.get("retry-after", usual))
-    except ValueError:  # a date
-        return usual
-    return asked if 0 <= asked <= LONGEST_PAUSE else None
+class _NoReplyError(Exception):
+    """The server took the request, and then sent nothing in time."""
 
 
-def _never_connected(error: Exception) -> bool:
-    return isinstance(error.__cause__, httpx2.ConnectTimeout)
+def _window_in(listed: Json) -> int | None:
+    """Return the window in one entry of a server's list of models."""
+    fields = listed | (listed.get("meta") or {})
+    sizes = [fields.get(name) for name in WINDOW_FIELDS]
+    return next((size for size in sizes if isinstance(size, int) and size > 0), None)
 
 
 class ServedModel(ChatModel):
@@ -188,8 +177,8 @@ class ServedModel(ChatModel):
         """Return the reply that came in one piece."""
 
     @abstractmethod
-    def _read_stream(self, events: Iterable[Json]) -> Iterator[str | Reply]:
-        """Yield the pieces of text, and then the reply, unless the stream stops short of its end."""
+    def _read_stream(self, events: Iterable[Json]) -> Iterator[Progress | str | Reply]:
+        """Yield any progress, the pieces of text, and then the reply, unless the stream stops short of its end."""
 
     def send(self, request: Request) -> Reply:
         """Return the server's reply, without the model's thoughts."""
@@ -202,7 +191,10 @@ class ServedModel(ChatModel):
             for arrival in arrivals:
                 if isinstance(arrival, Reply):
                     return replace(arrival, text=self._answer_in(arrival, request))
-                if request.on_text:
+                if isinstance(arrival, Progress):
+                    if request.on_progress:
+                        request.on_progress(arrival)
+                elif request.on_text:
                     request.on_text(answer.add(arrival))
         raise ModelError(f"The reply from {self.server.label} broke off midway. Check the connection, and try again.")
 
@@ -219,11 +211,11 @@ class ServedModel(ChatModel):
                 self._omits_opening_tag = False
         return _without_thoughts(reply.text)
 
-    def _receive(self, request: Request) -> Generator[str | Reply, None, None]:
+    def _receive(self, request: Request) -> Generator[Progress | str | Reply, None, None]:
         with self.server.explaining_errors():
             stream = self._open_stream(request)
             if stream is None:
-                yield self._read(_as_json(self.server.retrying(lambda: self._create(request, stream=False))))
+                yield self._read(_as_json(self._create(request, stream=False)))
                 return
             with stream:
                 if "event-stream" in stream.response.headers.get("content-type", ""):
@@ -231,14 +223,17 @@ class ServedModel(ChatModel):
                 else:  # the server ignored the wish for a stream
                     yield self._read(_as_json(json.loads(stream.response.read())))
 
+    def _wants_stream(self, request: Request) -> bool:
+        return request.on_text is not None
+
     def _open_stream(self, request: Request) -> Any:
         """Return a stream, or None if nobody is listening or the server refuses to stream."""
         import openai
 
-        if not (request.on_text and self._may_stream):
+        if not (self._wants_stream(request) and self._may_stream):
             return None
         try:
-            return self.server.retrying(lambda: self._create(request, stream=True))
+            return self._create(request, stream=True)
         except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
             if not re.search(r"\bstream", error.message, re.IGNORECASE):
                 raise

@@ -5,6 +5,4 @@ from .tables import table
 from .terminal import printable, show_progress
 from .usage import usage_bar
 
-__all__ = ["printable", "show_progress", "table", "usage_bar"]
-
-register_displays()
+__all__ = ["printable", "register_displays", "show_progress", "table", "usage_bar"]

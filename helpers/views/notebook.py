@@ -16,6 +16,8 @@ def register_displays() -> None:
     if shell is None:
         return
     formatter = shell.display_formatter.formatters["text/html"]
+    if Hit in formatter:  # they are registered already
+        return
     for record_type in KINDS:
         formatter.for_type(record_type, lambda record: frame(record_html(record)))
     formatter.for_type(Hit, lambda hit: frame(hit_html(hit)))

@@ -61,7 +61,7 @@ def test_only_linux_asks_conda_for_pytorch(computer, platform):
     computer.programs = ["conda"]
     course.sys.platform = platform
     course.prepare()
-    assert "ollama" in computer.recipe
+    assert "python=" in computer.recipe
     assert "pytorch" not in computer.recipe
     assert computer.ran("--editable") == 1
 

@@ -101,3 +101,22 @@ def test_without_pytorch_the_local_model_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(ModelError, match=r"pip install .*\[local\]"):
         load_embeddings("never-loaded").embed_query("kite")
+
+
+def test_a_server_that_takes_ten_texts_gets_smaller_batches_from_then_on(server, remote):
+    too_many = Response({"error": {"message": "batch size is invalid"}}, 400)
+    server.respond = lambda received: too_many if len(received.body["input"]) > 10 else vectors(received)
+    texts = [f"note {number}" for number in range(25)]
+    assert remote.embed_documents(texts) == BagOfWords(32, "small").embed_documents(texts)
+    server.received.clear()
+    remote.embed_documents(texts)
+    assert max(len(sent.body["input"]) for sent in server.received) <= 10
+
+
+def test_one_refused_text_is_an_error_and_does_not_shrink_later_batches(server, remote):
+    refused = Response({"error": {"message": "not allowed"}}, 400)
+    server.respond = lambda received: refused if "bad" in received.body["input"] else vectors(received)
+    with pytest.raises(ModelError, match="not allowed"):
+        remote.embed_documents(["red", "kite", "tax", "bad"])
+    remote.embed_documents(["red", "kite", "tax", "form"])
+    assert len(server.received[-1].body["input"]) == 4

@@ -101,11 +101,11 @@ def test_what_was_recalled_reaches_a_wrapper_and_no_server(llm, model_server):
     assert "a secret" not in repr(model_server.requests[0].body)
 
 
-def test_the_core_connects_to_a_server_and_says_when_none_is_set(model_server):
+def test_one_call_goes_to_the_given_model_and_says_when_none_is_set(model_server):
     model_server.script("Yes.")
     llm = core.connect_llm(model_server.base_url)
     assert core.call_openai_chat("Rain?", llm=llm).text == "Yes."
-    with pytest.raises(InvalidInputError, match="OPENAI_API_KEY"):
+    with pytest.raises(ModelError, match="OPENAI_API_KEY"):
         core.call_openai_chat("Rain?")
 
 
@@ -125,6 +125,7 @@ def test_what_cannot_be_sent_never_reaches_the_server(llm, model_server):
         (failure(401, f"Incorrect API key: {KEY}"), "Check OPENAI_API_KEY.*the local model"),
         (failure(404, "No such model"), "MEMORY_MODEL"),
         (failure(429, "Slow down"), "quota"),
+        (Response({"error": {"code": "insufficient_quota"}}, 429, {"retry-after-ms": "1"}), "quota"),
         (failure(500, f"Crashed on {KEY}"), "server log"),
         (failure(400, "The maximum context length is 4096"), "MEMORY_CONTEXT_WINDOW"),
         (failure(400, "Function tools with reasoning_effort are not supported"), "MEMORY_API=responses"),
@@ -147,15 +148,8 @@ def test_a_passing_failure_is_retried(llm, model_server):
     assert llm.chat("Rain?").text == "Yes."
 
 
-@pytest.mark.parametrize(
-    "reply",
-    [
-        Response({"error": {"message": "Slow down"}}, 429, {"retry-after": "60"}),
-        Response({"error": {"message": "No credit", "code": "insufficient_quota"}}, 429),
-    ],
-)
-def test_a_limit_that_will_not_pass_soon_is_reported_at_once(llm, model_server, reply):
-    model_server.script(reply)
+def test_a_limit_that_will_not_pass_soon_is_reported_at_once(llm, model_server):
+    model_server.script(Response({"error": {"message": "Slow down"}}, 429, {"retry-after": "60"}))
     with pytest.raises(ModelError, match="quota"):
         llm.chat("Rain?")
     assert len(model_server.requests) == 1
@@ -171,7 +165,7 @@ def test_a_tiny_reply_limit_is_accepted(llm):
 
 
 def test_an_unreachable_server_is_named_without_its_password(dead_end):
-    llm = connect_llm(f"http://ana:hunter2@127.0.0.1:{dead_end.port}/v1", "mock")
+    llm = connect_llm(f"http://ana:hunter2@127.0.0.1:{dead_end.port}/v1", "mock", context_window=4096)
     llm.server.retries = 0
     with pytest.raises(ModelError, match=f"Cannot reach {dead_end.url}/v1") as caught:
         llm.chat("Rain?")
@@ -196,3 +190,44 @@ def test_a_loosely_compatible_server_is_understood(model_server):
     assert (reply.text, reply.usage) == ("Looking.", Usage())
     assert [each.arguments for each in reply.tool_calls] == ['{"a": "Porto"}', "{}"]
     assert len({each.id for each in reply.tool_calls}) == 2 and all(each.name for each in reply.tool_calls)
+
+
+@pytest.mark.parametrize(
+    ("listed", "window"),
+    [
+        ({"max_model_len": 32_768}, 32_768),
+        ({"context_length": 1_000_000}, 128_000),
+        ({"meta": {"n_ctx": 16_384, "n_ctx_train": 65_536}}, 16_384),
+        ({"meta": {"n_ctx_train": 65_536}}, None),
+        ({"context_window": "large"}, None),
+    ],
+    ids=str,
+)
+def test_the_window_is_the_one_that_the_server_lists(model_server, caplog, listed, window):
+    model_server.listed = listed
+    llm = connect_llm(model_server.base_url)
+    assert llm.context_window == (window or 4096) and llm.reply_tokens >= 1024
+    assert ("MEMORY_CONTEXT_WINDOW" in caplog.text) == (window is None)
+    assert connect_llm(model_server.base_url, context_window=5000).context_window == 5000
+
+
+def test_a_server_with_no_list_of_models_is_still_used(model_server, caplog):
+    respond = model_server.respond
+    model_server.respond = lambda received: respond(received) if received.body else failure(404, "Not found")
+    assert connect_llm(model_server.base_url, "mock").chat("Rain?").text == "OK"
+    assert "MEMORY_CONTEXT_WINDOW" in caplog.text
+
+
+def test_cached_tokens_are_reported_and_add_up(llm, model_server, api):
+    details = {"cached_tokens": 64}
+    usage = {"prompt_tokens": 90, "prompt_tokens_details": details}
+    if api == "responses":
+        usage = {"input_tokens": 90, "input_tokens_details": details}
+    model_server.script(Response({"choices": [{"message": {"content": "Yes."}}], "output": [], "usage": usage}))
+    spent = llm.chat("Rain?").usage
+    assert (spent + spent, spent.total_tokens) == (Usage(180, 0, 128), 90)
+
+
+def test_warming_a_remote_model_sends_nothing(model_server):
+    model_server.connect(tool_mode="constrained").warm("Rain?", TOOLS)
+    assert model_server.received == []

@@ -8,7 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from helpers import InvalidInputError, StorageError, connect_database, lesson_memory, open_memory, table_ddl
+from helpers import InvalidInputError, StorageError, connect_database, open_memory, table_ddl
+from helpers.course import lesson_memory
 from helpers.memory import manager
 from helpers.paths import ROOT
 from helpers.stores.sqlite import database as sqlite

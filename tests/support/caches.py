@@ -24,5 +24,5 @@ def add_ollama_model(home, name):
     (home / "blobs").mkdir(exist_ok=True)
     for part in ("config", "weights"):
         (home / "blobs" / f"sha256-{name}-{part}").write_text(f"The {part} of {name}. " * 10)
-    layers = [{"digest": f"sha256:{name}-weights"}]
+    layers = [{"digest": f"sha256:{name}-weights", "mediaType": "application/vnd.ollama.image.model"}]
     manifest.write_text(json.dumps({"config": {"digest": f"sha256:{name}-config"}, "layers": layers}))

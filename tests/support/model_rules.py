@@ -7,7 +7,7 @@ from dataclasses import dataclass
 SHARED = {"model", "tools", "temperature"}
 FIELDS = {
     "chat": SHARED | {"messages", "response_format", "max_tokens", "max_completion_tokens", "reasoning_effort"},
-    "responses": SHARED | {"input", "text", "max_output_tokens", "store", "include"},
+    "responses": SHARED | {"input", "text", "max_output_tokens", "store", "include", "reasoning"},
 }
 MESSAGE_FIELDS = {"role", "content", "name", "tool_calls", "tool_call_id"}
 ATTACHED_FIELDS = {"reasoning_content", "reasoning_details", "extra_content"}  # some servers' own, on their messages

@@ -45,6 +45,7 @@ class ModelServer(LoopbackServer):
         self._server.RequestHandlerClass = StreamingHandler
         self.base_url = f"{self.url}/v1"
         self.models = ["mock"]
+        self.listed = {}  # what the list of models says of each, besides its name
         self.window = 128_000
         self.default = plain_reply
         self.requests = []  # of `Asked`
@@ -62,9 +63,7 @@ class ModelServer(LoopbackServer):
 
     def _respond(self, received):
         if received.path == "/v1/models":
-            return Response({"object": "list", "data": [{"id": name, "object": "model"} for name in self.models]})
-        if received.path == "/api/tags":  # so that it can stand in for Ollama
-            return Response({"models": [{"name": f"{name}:latest"} for name in self.models]})
+            return Response({"data": [{"id": name, "object": "model", **self.listed} for name in self.models]})
         if received.path not in APIS:
             return failure(404, "Not found")
         try:
@@ -91,6 +90,7 @@ class ModelServer(LoopbackServer):
 def _read(api, received):
     body = dict(received.body)
     stream, options = body.pop("stream", False), body.pop("stream_options", None)
+    body.pop("return_progress", None)  # so that it can stand in for the local server
     require(options is None or (stream and api == "chat"), "This option is allowed only in a streamed completion")
     return replace(read_request(api, body, received.headers), body=received.body)
 

@@ -9,7 +9,8 @@ import threading
 import ipywidgets
 import pytest
 
-from helpers import Agent, InvalidInputError, connect_llm
+from helpers import Agent, InvalidInputError
+from helpers.course import lesson_llm
 from helpers.course.models.recordings import RecordedModel
 from helpers.paths import ROOT
 from helpers.widgets import (
@@ -70,7 +71,7 @@ def test_stop_ends_the_answer_and_the_panel_goes_on(agent, model_server):
 
 
 def test_a_missing_model_is_explained_in_the_panel(memory):
-    panel = ChatPanel(Agent(memory, connect_llm()), "t")
+    panel = ChatPanel(Agent(memory, lesson_llm()), "t")
     type_in(panel, "Rain?")
     click(panel, "Send")
     assert "python course.py model" in shown(panel) and "Traceback" not in shown(panel)
@@ -190,7 +191,10 @@ def test_records_hits_and_lists_of_them_get_rich_displays_in_ipython():
 from IPython.core.interactiveshell import InteractiveShell
 show = InteractiveShell.instance().display_formatter.format
 from helpers import Hit, Passage
+from helpers.views import register_displays
 hit, passage = Hit("doc_1", "<i>", 0.5, {}), Passage("doc_1", "<i>", {})
+assert "text/html" not in show(hit)[0]
+register_displays()
 assert all("&lt;i&gt;" in show(each)[0]["text/html"] for each in (hit, passage, [hit], [passage]))
 assert all("text/html" not in show(each)[0] for each in ([], [1], [hit, 1]))
 """

@@ -12,10 +12,11 @@ from ...agent.turn import AgentResult, PendingCall
 from ...common_tools import register_common_tools
 from ...errors import HelpersError
 from ...memory.full import open_memory
+from ...models.connect import connect_llm
 from ...views import printable, show_progress
 from ...views.results import call_text, source_label, waiting_call
-from ..models.connect import connect_llm
 from .options import DatabaseOption, User
+from .reading import ShowsReading, warm_in_background
 
 
 def chat(
@@ -25,7 +26,8 @@ def chat(
 ) -> None:
     """Chat with an agent that remembers. /quit or Ctrl-D ends the chat, Ctrl-C stops a turn, and /resume goes on."""
     with open_memory(database, user) as memory:
-        llm = connect_llm()
+        llm = ShowsReading(connect_llm())
+        warm_in_background(llm)  # while the user types
         toolbox = Toolbox(memory, llm)
         register_common_tools(toolbox)
         agent = Agent(memory, llm, toolbox, on_event=show_progress)

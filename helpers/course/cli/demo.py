@@ -10,10 +10,11 @@ import typer
 from ...agent.full import Agent
 from ...agent.toolbox import Toolbox
 from ...common_tools import register_common_tools
+from ...models.connect import connect_llm
 from ...paths import PACKAGE, ROOT
 from ...views import printable, show_progress
 from ..lessons import lesson_memory
-from ..models.connect import connect_llm
+from ..models.connect import lesson_llm
 
 QUESTIONS = (
     "Can you get me the paper MemGPT?",
@@ -32,7 +33,7 @@ def demo(
 ) -> None:
     """Watch an agent find a paper, save it, explain it, summarise the chat, and recall it after a restart."""
     with lesson_memory("DEMO", resume=last_turn) as memory:
-        llm = connect_llm(live=live)
+        llm = connect_llm() if live else lesson_llm()
         toolbox = Toolbox(memory, llm)
         register_common_tools(toolbox, offline=not online)
         agent = Agent(memory, llm, toolbox, on_event=show_progress)

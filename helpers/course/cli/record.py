@@ -73,7 +73,7 @@ def _environment(recordings: str) -> dict[str, str]:
     settings = load_settings()
     return default_environment(
         MEMORY_RECORDINGS=recordings,
-        MEMORY_OLLAMA_HOME=str(settings.ollama_home),
-        MEMORY_OLLAMA_PORT=str(settings.ollama_port),
+        MEMORY_LOCAL_HOME=str(settings.local_home.expanduser().absolute()),
+        MEMORY_LOCAL_PORT=str(settings.local_port),
         PYTHONPATH=str(ROOT),
     )

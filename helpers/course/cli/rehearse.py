@@ -14,14 +14,14 @@ import typer
 
 from ...errors import HelpersError
 from ...models.chat import Usage
+from ...models.connect import connect_llm, find_server
+from ...models.deciding import DecidingModel
+from ...models.spending import NOT_SENT, Ledger
 from ...paths import ROOT
 from ...settings import load_settings
 from ...views import printable
-from ..models.connect import configured_server, connect_llm
-from ..models.deciding import DecidingModel
 from ..models.mismatch import NO_RECORDING
 from ..models.rehearsal import Rehearsal, Rehearsed
-from ..models.spending import NOT_SENT, Ledger
 from .notebooks import lesson_paths
 from .record import run_lesson
 
@@ -99,8 +99,8 @@ def tokens(reset: Annotated[bool, typer.Option("--reset", help="Start a new coun
 
 
 def _configured_model() -> Rehearsed:
-    llm = connect_llm(live=True)
-    server = configured_server()
+    llm = connect_llm()
+    server = find_server(load_settings())
     return Rehearsed(
         model=llm.name,
         server=server.label if server else None,

@@ -1,1 +1,1 @@
-"""The keyless model: its recordings, its local server, and its help with tools."""
+"""The lessons' chat model: recordings, rehearsals, and an `openai` client that needs no key."""

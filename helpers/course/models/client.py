@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from concurrent.futures import Future
+from functools import cache, partial
 from queue import SimpleQueue
 from threading import Thread
 from typing import TYPE_CHECKING, Any
@@ -12,16 +13,17 @@ import httpx2
 
 from ...errors import InvalidInputError, NotFoundError
 from ...models.chat import Decision, Json, OnText, Reply
+from ...models.connect import connect_llm
+from ...models.local.catalogue import DEFAULT_MODEL
 from ..shell import current_shell, tell
-from .connect import connect_llm
-from .ollama import DEFAULT_MODEL
+from .connect import FollowingModel, lesson_llm
 
 if TYPE_CHECKING:
     import openai
 
 BASE_URL = "http://in-process.invalid/v1"  # no request ever goes there
 PARAMETERS = {"model", "messages", "tools", "tool_choice", "response_format", "max_tokens", "max_completion_tokens"}
-PARAMETERS |= {"stream", "stream_options", "temperature"}
+PARAMETERS |= {"stream", "stream_options", "temperature", "reasoning_effort"}
 MESSAGE_FIELDS = ("role", "content", "tool_calls", "tool_call_id", "reasoning_items")
 USE_OPENAI = "For the rest of the API, make a client with openai.OpenAI(), which needs a key."
 
@@ -30,7 +32,7 @@ _replayed_in_cell: list[str] = []  # the model of each such reply
 
 
 def openai_client() -> "openai.OpenAI":
-    """Return an `openai.OpenAI` client whose `chat.completions.create` is answered by the model of `connect_llm()`.
+    """Return an `openai.OpenAI` client whose `chat.completions.create` is answered by the model of `lesson_llm()`.
 
     The settings are read at each request, so a key that is added later takes effect. A reply that came from a
     recording has the `system_fingerprint` "replayed".
@@ -38,7 +40,8 @@ def openai_client() -> "openai.OpenAI":
     import openai
 
     replies: list[Reply] = []
-    transport = httpx2.MockTransport(lambda request: _respond(request, replies))  # it calls a function, not a server
+    configured = cache(partial(FollowingModel, None))  # it connects at the first request
+    transport = httpx2.MockTransport(lambda request: _respond(request, configured(), replies))  # it uses no network
     http_client = httpx2.Client(transport=transport, trust_env=False)
     client = openai.OpenAI(base_url=BASE_URL, api_key="none", max_retries=0, http_client=http_client)
     REPLIES[client] = replies
@@ -49,7 +52,7 @@ def openai_client() -> "openai.OpenAI":
 
 def model_name() -> str:
     """Return the name to pass as `model=`: that of the configured model, or else of the keyless one."""
-    return connect_llm().name
+    return lesson_llm().name
 
 
 def replies_of(client: "openai.OpenAI") -> list[Reply]:
@@ -75,21 +78,26 @@ def _mark_replays(result: Any) -> None:
     _replayed_in_cell.clear()
 
 
-def _respond(request: httpx2.Request, replies: list[Reply]) -> httpx2.Response:
+def _respond(request: httpx2.Request, configured: FollowingModel, replies: list[Reply]) -> httpx2.Response:
+    configured.follow()
     if request.url.path == "/v1/models":
-        return httpx2.Response(200, json={"object": "list", "data": [{"id": model_name(), "object": "model"}]})
+        listed = {"id": configured.name, "object": "model", "context_window": configured.context_window}
+        return httpx2.Response(200, json={"object": "list", "data": [listed]})
     if request.url.path != "/v1/chat/completions":
         raise InvalidInputError(f"This client answers chat.completions only, and not {request.url.path}. {USE_OPENAI}")
     body = json.loads(request.read())
     _check(body)
     # The keyless model's name stands for whichever model is configured now.
-    llm = connect_llm() if body["model"] in (DEFAULT_MODEL, model_name()) else connect_llm(model=body["model"])
+    llm = configured if body["model"] in (DEFAULT_MODEL, configured.name) else connect_llm(model=body["model"])
+    response_format = body.get("response_format") or {"type": "text"}
 
     def ask(on_text: OnText | None = None) -> Reply:
         reply = llm.chat(
             [_plain(message) for message in body["messages"]],
             () if body.get("tool_choice") == "none" else body.get("tools") or (),
-            schema=_schema(body.get("response_format") or {"type": "text"}),
+            schema=_schema(response_format),
+            strict=bool((response_format.get("json_schema") or {}).get("strict")),
+            reasoning_effort=body.get("reasoning_effort"),
             max_tokens=body.get("max_completion_tokens") or body.get("max_tokens"),
             on_text=on_text,
         )
@@ -165,6 +173,7 @@ def _completion(head: Json, reply: Reply) -> Json:
             "prompt_tokens": reply.usage.input_tokens,
             "completion_tokens": reply.usage.output_tokens,
             "total_tokens": reply.usage.total_tokens,
+            "prompt_tokens_details": {"cached_tokens": reply.usage.cached_tokens},
         },
     }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...errors import ModelError
 from ...models.chat import Json
-from .history import text_of
+from ...models.deciding.history import text_of
 
 NO_RECORDING = "No recording matches"
 MOST_LINES = 8  # of the diff
@@ -47,6 +47,7 @@ def _recorded_requests(folder: Path) -> list[list[str]]:
 
 def _as_lines(request: Json) -> list[str]:
     lines = [f"model: {request['model']}", f"max_tokens: {request['max_tokens']}"]
+    lines += [f"{option}: {request[option]}" for option in ("strict", "reasoning_effort") if option in request]
     lines += [f"tool: {json.dumps(tool.get('function', tool), sort_keys=True)}" for tool in request["tools"]]
     if request["schema"]:
         lines.append(f"schema: {json.dumps(request['schema'], sort_keys=True)}")

@@ -3,17 +3,17 @@
 import hashlib
 import json
 import secrets
-from contextlib import nullcontext
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from ...errors import ModelError
-from ...models.chat import ChatModel, Json, ModelWrapper, Reply, Request, ToolCall, Usage
+from ...errors import ModelError, NoModelError
+from ...models.chat import ChatModel, Json, Messages, ModelWrapper, Reply, Request, ToolCall, Usage
 from ...settings import RecordingMode
-from ...waiting import CLOCK
-from .mismatch import NoRecordingError, explain_miss
+from .mismatch import explain_miss
 
-HASHED = ("messages", "tools", "schema", "max_tokens")  # all that reaches the model; streaming changes no reply
+HASHED = ("messages", "tools", "schema", "max_tokens")  # streaming changes no reply
+HASHED_IF_SET = ("strict", "reasoning_effort")
 REPLAY_ONLY = (
     "MEMORY_RECORDINGS=replay-only forbids the live model. If the prompt is meant to change, run "
     "`python course.py record`, or `rehearse` for a rehearsal."
@@ -26,13 +26,21 @@ class RecordedModel(ModelWrapper):
     Only the "record" mode writes files, so that nobody's own conversations end up among them.
     """
 
-    def __init__(self, inner: ChatModel, folder: Path, mode: RecordingMode = "replay") -> None:
+    def __init__(
+        self, inner: ChatModel, folder: Path, mode: RecordingMode = "replay", ignored: Sequence[str] = ()
+    ) -> None:
+        """`ignored` names the options that never reach the model, and so are no part of a recording."""
         super().__init__(inner)
         self.folder = folder
         self.mode = mode
+        self._options = [option for option in HASHED_IF_SET if option not in ignored]
+
+    def warm(self, messages: Messages = (), tools: Sequence[Json] = ()) -> None:
+        """Do nothing, so that a lesson which only replays never loads the live model."""
 
     def send(self, request: Request) -> Reply:
         asked = {"model": self.name, **{part: getattr(request, part) for part in HASHED}}
+        asked |= {option: getattr(request, option) for option in self._options if getattr(request, option)}
         path = self.folder / f"{hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:24]}.json"
         if path.exists():
             if self.mode == "record":
@@ -41,9 +49,8 @@ class RecordedModel(ModelWrapper):
         if self.mode == "replay-only":
             raise explain_miss(asked, self.folder, REPLAY_ONLY)
         try:
-            with CLOCK.stopped() if self.mode == "record" else nullcontext():
-                reply = self.inner.send(request)
-        except NoRecordingError as no_model:
+            reply = self.inner.send(request)
+        except NoModelError as no_model:
             if self.mode == "record":
                 raise ModelError(f"Nothing can be recorded. {no_model}") from None
             raise explain_miss(asked, self.folder, str(no_model)) from None

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from ...errors import InvalidInputError
+from ...errors import InvalidInputError, NoModelError
 from ...models.chat import ChatModel, Reply, Request
 from ...paths import ROOT
 from ...settings import ToolMode
-from .mismatch import NoRecordingError
 
 DESCRIPTION = "model.json"
 
@@ -21,7 +20,7 @@ class Rehearsed(BaseModel, frozen=True):
     """The model that a rehearsal was made with."""
 
     model: str
-    server: str | None  # its address, without credentials; None for the course's own Ollama
+    server: str | None  # its address, without credentials; None for the local model
     context_window: int
     tool_mode: ToolMode
 
@@ -74,7 +73,7 @@ class AbsentModel(ChatModel):
     """Stands behind a rehearsal whose server is no longer in the settings."""
 
     def send(self, request: Request) -> Reply:
-        raise NoRecordingError(
+        raise NoModelError(
             f"This request is not in the rehearsal, and the settings no longer name the server of {self.name}. "
             "To ask something new, put back OPENAI_API_KEY or OPENAI_BASE_URL, or remove MEMORY_REHEARSAL."
         )

@@ -12,9 +12,10 @@ from helpers import HelpersError, InvalidInputError, ModelError, StorageError
 from helpers.course.cli import bundle as command
 from helpers.course.cli.bundle import split_files, wheels
 from helpers.course.cli.hub import cached_snapshot
-from helpers.course.models.ollama import DEFAULT_MODEL, Ollama
 from helpers.course.models.rehearsal import Rehearsal, Rehearsed
 from helpers.models.hub import ONNX_MODEL, TOKENIZER, cached_onnx
+from helpers.models.local.catalogue import DEFAULT_MODEL
+from helpers.models.local.files import find_model
 from helpers.paths import ROOT
 from helpers.retrieval.rerank import RERANKING_MODEL
 from helpers.settings import load_settings
@@ -66,7 +67,7 @@ def listing(folder):
 
 def move_to_a_new_computer(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "new" / "hub"))
-    monkeypatch.setenv("MEMORY_OLLAMA_HOME", str(tmp_path / "new" / "ollama"))
+    monkeypatch.setenv("MEMORY_LOCAL_HOME", str(tmp_path / "new" / "models"))
 
 
 def test_a_stick_has_the_course_and_nothing_private_and_suits_fat32(stick):
@@ -76,7 +77,7 @@ def test_a_stick_has_the_course_and_nothing_private_and_suits_fat32(stick):
     assert [name for name in files if ".whl" in name] == [f"offline/wheels/{course.kind()}/numpy-1-py3-none-any.whl"]
     assert not [name for name in files if "private" in name or set(name) & set(':*?"<>|')]
     assert not any(path.is_symlink() for path in stick.rglob("*"))
-    assert max(path.stat().st_size for path in stick.glob("*/offline/ollama/blobs/*")) == split_files.LARGEST_PIECE
+    assert max(path.stat().st_size for path in stick.glob("*/offline/local/*")) == split_files.LARGEST_PIECE
 
 
 def test_a_stick_has_the_assignments_but_no_answers_and_no_git_history(stick, tmp_path):
@@ -94,11 +95,11 @@ def test_a_stick_has_the_assignments_but_no_answers_and_no_git_history(stick, tm
 
 
 def test_the_models_arrive_whole_on_another_computer(stick, tmp_path, monkeypatch):
-    before = [file.read_bytes() for file in Ollama(load_settings()).files_of(DEFAULT_MODEL)]
+    before = find_model(DEFAULT_MODEL, load_settings().local_home).read_bytes()
     command.bundle(stick)
     move_to_a_new_computer(tmp_path, monkeypatch)
     command.unpack(stick / command.NAME / "offline")
-    assert before and [file.read_bytes() for file in Ollama(load_settings()).files_of(DEFAULT_MODEL)] == before
+    assert before and find_model(DEFAULT_MODEL, load_settings().local_home).read_bytes() == before
     assert (cached_snapshot(RERANKING_MODEL) / "model.safetensors").read_text() == f"The weights of {RERANKING_MODEL}"
 
 
@@ -114,11 +115,11 @@ def test_onnx_files_are_packed_in_place_of_pytorchs(stick, tmp_path, monkeypatch
 @pytest.mark.parametrize("harm", [Path.unlink, lambda piece: piece.write_text("x" * 100)], ids=["lost", "changed"])
 def test_a_damaged_piece_is_noticed_and_leaves_no_half_model(stick, tmp_path, monkeypatch, harm):
     command.bundle(stick)
-    harm(next(stick.rglob("*-weights.1")))
+    harm(next(stick.rglob("*.gguf.1")))
     move_to_a_new_computer(tmp_path, monkeypatch)
     with pytest.raises(StorageError, match="damaged or missing"):
         command.unpack(stick / command.NAME / "offline")
-    assert not [name for name in listing(tmp_path / "new" / "ollama") if "weights" in name or "manifests" in name]
+    assert listing(tmp_path / "new" / "models") == set()
 
 
 @pytest.mark.parametrize("size", [0, 1, 99, 100, 101, 200, 250])
@@ -135,7 +136,7 @@ def test_packing_again_renews_the_course_and_keeps_other_computers_wheels(stick,
     (tmp_path / "course" / "data" / "recordings" / "1.json").unlink()
     command.bundle(stick, chat_model=False)
     files = listing(stick)
-    assert not [name for name in files if "1.json" in name or "ollama" in name]
+    assert not [name for name in files if "1.json" in name or "gguf" in name]
     assert len([name for name in files if ".whl" in name]) == 2
 
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from helpers import call_agent, open_memory
+from helpers import open_memory
 from helpers.course.cli import chat as terminal_chat
 from helpers.course.cli import main
 from helpers.memory import manager
@@ -88,10 +88,3 @@ def test_an_error_ends_a_command_with_advice_and_no_traceback(monkeypatch, argum
     monkeypatch.setattr(sys, "argv", ["helpers", *arguments])
     with pytest.raises(SystemExit, match=f"Error: .*{advice}"):
         main.main()
-
-
-def test_call_agent_needs_only_the_settings(model_server, capsys):
-    call_agent("My locker is 7731", "t")
-    model_server.script(lambda asked: "7731" if "7731" in asked.text else "No idea")
-    assert call_agent("Which locker?", "t").answer == "7731"
-    assert "mock" in capsys.readouterr().out

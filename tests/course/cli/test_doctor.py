@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 from helpers.course.cli.doctor import basics, services
 from helpers.course.cli.main import app
-from helpers.course.models.ollama import DEFAULT_MODEL, Ollama
 from helpers.course.models.rehearsal import Rehearsal, Rehearsed
+from helpers.models.local.catalogue import DEFAULT_MODEL
 from helpers.paths import ROOT
 from helpers.settings import load_settings
 from tests.stores.oracle.test_command import FakeDocker
@@ -88,8 +88,7 @@ def test_a_refused_key_fails_unless_a_rehearsal_stands_in(monkeypatch, tmp_path)
         assert "FAIL" not in (shown := doctor()) and "from your rehearsal of mock" in shown
 
 
-def test_the_local_model_is_found_without_starting_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(Ollama, "program", lambda self: "ollama")
+def test_the_local_model_is_found_without_starting_it(tmp_path):
     assert "is not installed" in doctor()
     add_ollama_model(tmp_path / "ollama", DEFAULT_MODEL)
     assert f"ok Live chat model {DEFAULT_MODEL} is installed" in doctor()

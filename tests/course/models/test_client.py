@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from helpers import InvalidInputError, ModelError, NotFoundError
 from helpers.course import last_decision, model_name, openai_client, replies_of
-from helpers.course.models.catalogue import SMOLLM3
-from helpers.course.models.deciding import DecidingModel
 from helpers.course.models.recordings import RecordedModel
+from helpers.models.deciding import DecidingModel
+from helpers.models.local.catalogue import SMOLLM3
 from tests.contract.records import schema
 from tests.support.model_server import call
 
@@ -94,3 +94,15 @@ def test_our_errors_arrive_as_they_are(client, monkeypatch, stream):
 def test_nothing_is_ignored_without_a_word(configured, options, message):
     with pytest.raises(InvalidInputError, match=message):
         configured(**options)
+
+
+@pytest.mark.parametrize("strict", [True, False])
+def test_strict_and_the_reasoning_effort_are_sent_as_written(configured, model_server, monkeypatch, api, strict):
+    monkeypatch.setenv("MEMORY_API", api)
+    shape = {"name": "reply", "schema": {"type": "object"}, "strict": strict}
+    tool = {"type": "function", "function": {**TOOLS[0]["function"], "strict": strict}}
+    configured(tools=[tool], response_format={"type": "json_schema", "json_schema": shape}, reasoning_effort="none")
+    [asked] = model_server.requests
+    sent = asked.body["text"]["format"] if api == "responses" else asked.body["response_format"]["json_schema"]
+    effort = asked.body["reasoning"]["effort"] if api == "responses" else asked.body["reasoning_effort"]
+    assert (sent.get("strict", False), asked.tools[0]["strict"], effort) == (strict, strict, "none")

@@ -1,6 +1,5 @@
 """Recording a model's replies, and replaying them."""
 
-import time
 from dataclasses import replace
 
 import pytest
@@ -69,7 +68,9 @@ def test_a_miss_shows_the_slip_even_in_a_long_line_or_a_trailing_space(llm, fold
     assert [line[-9:] for line in diff] == ["Be brief.", " sources.", "Be breif.", "sources.·"]
 
 
-def test_a_turn_does_not_run_out_of_time_while_its_reply_is_recorded(memory, llm, model_server, folder):
-    model_server.script(lambda asked: time.sleep(2.2) or "Late.")
-    agent = Agent(memory, RecordedModel(llm, folder, "record"), extract_entities=False)
-    assert agent.call_agent("Rain?", "t", timeout=2).status == "completed"
+@pytest.mark.parametrize("option", [{"strict": True}, {"reasoning_effort": "low"}], ids=str)
+def test_an_option_is_part_of_a_recording_unless_the_model_ignores_it(llm, folder, option):
+    RecordedModel(llm, folder, "record").chat("Rain?")
+    with pytest.raises(ModelError, match=next(iter(option))):
+        RecordedModel(llm, folder, "replay-only").chat("Rain?", **option)
+    assert RecordedModel(llm, folder, "replay-only", ignored=list(option)).chat("Rain?", **option).replayed

@@ -9,6 +9,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from helpers import Agent, HelpersError, InvalidInputError, ModelError, connect_llm
+from helpers.course import lesson_llm
 from helpers.course.cli import rehearse as command
 from helpers.course.cli import slides
 from helpers.course.models.rehearsal import Rehearsal
@@ -49,7 +50,7 @@ def test_a_conversation_with_tools_replays_with_no_server_and_no_key(
     recording, folder, open_as, model_server, monkeypatch, api
 ):
     def converse(user):
-        agent = Agent(open_as(user, stamps=PinnedStamps("")), connect_llm())
+        agent = Agent(open_as(user, stamps=PinnedStamps("")), lesson_llm())
         agent.toolbox.register_tool(lambda: "Rain", name="weather")
         return str(agent.call_agent("The weather?", "t"))
 
@@ -62,19 +63,19 @@ def test_a_conversation_with_tools_replays_with_no_server_and_no_key(
     assert converse("ben") == "[replayed] Wet." and model_server.received == []
     assert not any(KEY in file.read_text() for file in folder.rglob("*.json"))
     with pytest.raises(ModelError, match="not in the rehearsal"):
-        connect_llm().chat("Something new")
+        lesson_llm().chat("Something new")
 
 
 def test_a_new_question_goes_live_and_one_setting_makes_everything_live(recording, model_server, monkeypatch):
     recording()
-    connect_llm().chat("Rehearsed")
+    lesson_llm().chat("Rehearsed")
     monkeypatch.delenv("MEMORY_RECORDINGS")
-    assert connect_llm().chat("Rehearsed").replayed and not connect_llm().chat("New").replayed
-    assert not connect_llm().chat("New").replayed  # a question from the class is not written down
-    assert not connect_llm(live=True).chat("Rehearsed").replayed
+    assert lesson_llm().chat("Rehearsed").replayed and not lesson_llm().chat("New").replayed
+    assert not lesson_llm().chat("New").replayed  # a question from the class is not written down
+    assert not connect_llm().chat("Rehearsed").replayed
     assert not connect_llm(model_server.base_url).chat("Rehearsed").replayed
     monkeypatch.setenv("MEMORY_RECORDINGS", "off")
-    assert not connect_llm().chat("Rehearsed").replayed
+    assert not lesson_llm().chat("Rehearsed").replayed
 
 
 def test_another_server_never_answers_in_the_rehearsed_models_name(recording, monkeypatch):
@@ -82,7 +83,7 @@ def test_another_server_never_answers_in_the_rehearsed_models_name(recording, mo
     with ModelServer() as other:
         monkeypatch.setenv("OPENAI_BASE_URL", other.base_url)
         with pytest.raises(ModelError, match="not in the rehearsal"):
-            connect_llm().chat("New")
+            lesson_llm().chat("New")
     assert other.received == []
 
 
@@ -98,11 +99,11 @@ def test_a_folder_that_holds_anything_else_is_refused(recording, folder, monkeyp
 def test_a_missing_or_damaged_rehearsal_is_named(folder, monkeypatch):
     monkeypatch.setenv("MEMORY_REHEARSAL", str(folder))
     with pytest.raises(InvalidInputError, match="no rehearsal in"):
-        connect_llm()
+        lesson_llm()
     folder.mkdir()
     (folder / "model.json").write_text("{}")
     with pytest.raises(InvalidInputError, match="damaged"):
-        connect_llm()
+        lesson_llm()
 
 
 def test_a_relative_folder_is_the_same_for_notebooks_and_commands():
@@ -112,7 +113,7 @@ def test_a_relative_folder_is_the_same_for_notebooks_and_commands():
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_git_ignores_a_rehearsal_wherever_it_is(recording):
     recording()
-    connect_llm().chat("Hi")
+    lesson_llm().chat("Hi")
     subprocess.run(["git", "init", "--quiet"], check=True)
     assert subprocess.check_output(["git", "status", "--porcelain"]) == b""
 
@@ -121,7 +122,10 @@ def test_the_command_records_a_lesson_once_and_slides_show_its_replies(
     folder, model_server, tmp_path, monkeypatch, capsys
 ):
     lesson = tmp_path / command.lesson_paths(["00"])[0].name
-    cells = [new_markdown_cell("# Title"), new_code_cell("import helpers\nprint(helpers.connect_llm().chat('Hi'))")]
+    cells = [
+        new_markdown_cell("# Title"),
+        new_code_cell("from helpers.course import lesson_llm\nprint(lesson_llm().chat('Hi'))"),
+    ]
     nbformat.write(new_notebook(cells=cells), lesson)
     monkeypatch.setattr(command, "lesson_paths", lambda numbers: [lesson])
     model_server.script("Hello from my own model")
@@ -146,7 +150,7 @@ def rehearse(folder, monkeypatch):
             for name, value in environment.items():
                 patch.setenv(name, value)
             try:
-                return connect_llm().chat(question(), max_tokens=100).text
+                return lesson_llm().chat(question(), max_tokens=100).text
             except ModelError as error:
                 raise command.RunFailedError(f"ModelError: {error}") from None
 

@@ -11,15 +11,16 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from helpers.course.exercises import help_after_syntax_errors
-from helpers.course.models.ollama import DEFAULT_MODEL
+from helpers.models.local.catalogue import DEFAULT_MODEL
 from tests.support.files import write
 
 LESSON = [
     """
-from helpers import Agent, connect_llm, lesson_folder, lesson_memory
+from helpers import Agent
+from helpers.course import lesson_folder, lesson_llm, lesson_memory
 memory = lesson_memory("99")
 folder = lesson_folder("99")
-agent = Agent(memory, connect_llm(), extract_entities=False)
+agent = Agent(memory, lesson_llm(), extract_entities=False)
 answers = []
 """,
     'answers.append(agent.call_agent("I study ice.", "chat"))',
@@ -68,7 +69,7 @@ def recorded(kernel, model_server, monkeypatch, tmp_path):
     model_server.models = [DEFAULT_MODEL]
     monkeypatch.setattr("helpers.course.models.connect.DATA", tmp_path)
     with monkeypatch.context() as recording:
-        recording.setenv("MEMORY_OLLAMA_PORT", str(model_server.port))
+        recording.setenv("MEMORY_LOCAL_PORT", str(model_server.port))
         recording.setenv("MEMORY_RECORDINGS", "record")
         kernel.cells(0, 1, 2, 3, 4)
     return kernel
@@ -142,7 +143,7 @@ def test_a_chat_of_the_students_own_is_saved_and_the_lesson_still_replays(record
     assert "Your chat" not in recorded.cells(1, 1)
     model_server.script("Good luck.")
     with monkeypatch.context() as live:
-        live.setenv("MEMORY_OLLAMA_PORT", str(model_server.port))
+        live.setenv("MEMORY_LOCAL_PORT", str(model_server.port))
         recorded.run("agent.call_agent('My exam is on Friday.', 'mine')", "mine")
     assert "Your chat is kept in workspace/my_chats/lesson_99_1.txt" in recorded.cells(1)
     chat = Path("workspace/my_chats/lesson_99_1.txt").read_text(encoding="utf-8")

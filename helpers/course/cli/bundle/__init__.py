@@ -2,7 +2,7 @@
 
 memory-aware-agents/      the course's own files
   offline/wheels/KIND/    for each kind of computer and version of Python
-  offline/hub/, ollama/   the models, laid out as in their caches
+  offline/hub/, local/    the models, laid out as in their caches
   offline/models.json     their sizes and checksums; written last, so it marks a bundle as complete
 """
 
@@ -17,10 +17,12 @@ import typer
 
 from ....errors import InvalidInputError, ModelError, StorageError
 from ....models.hub import ONNX_MODEL, TOKENIZER, cached_onnx
+from ....models.local.catalogue import DEFAULT_MODEL
+from ....models.local.files import find_model, place_of
+from ....models.local.process import LocalServer
 from ....paths import ROOT
 from ....retrieval.rerank import RERANKING_MODEL
 from ....settings import Settings, load_settings
-from ...models.ollama import DEFAULT_MODEL, Ollama
 from ...models.rehearsal import Rehearsal
 from ..checkout import course_folder
 from ..hub import cached_snapshot, hub_cache, hub_name
@@ -58,7 +60,7 @@ def bundle(
             wheels.gather(program, Path(folder, kind))
         course |= {Path("offline", "wheels", *file.parts[-2:]): file for file in Path(folder).glob("*/*.whl")}
         size = sum(file.stat().st_size for file in [*course.values(), *models.values()])
-        replaced = [*FOLDERS, "rehearsal", "offline/hub", "offline/ollama", *(f"offline/wheels/{k}" for k in pythons)]
+        replaced = [*FOLDERS, "rehearsal", "offline/hub", "offline/local", *(f"offline/wheels/{k}" for k in pythons)]
         print(f"Copying {size / 1e9:.1f} GB to {target}", flush=True)
         try:
             _make_room(target, [target / name for name in replaced], size)
@@ -67,15 +69,15 @@ def bundle(
             raise StorageError(f"Cannot write to {target}: {error.strerror}. Mend that, and run this again.") from error
 
     kinds = ", ".join(sorted(path.name for path in (target / "offline" / "wheels").iterdir()))
-    chat = any(place.parts[0] == "ollama" for place in models)
+    chat = any(place.parts[0] == "local" for place in models)
     print(f"Done. It installs on: {kinds}.")
-    print("The chat model is packed. To use it, a student also needs Ollama." if chat else "No chat model is packed.")
+    print("The chat model is packed." if chat else "No chat model is packed.")
     print(f"Eject the stick before you pull it out. Students run `python course.py` in its {NAME} folder.")
 
 
 def unpack(offline: Path) -> None:
     """Put a bundle's models where this computer looks for them."""
-    homes = {"hub": hub_cache(), "ollama": Ollama(load_settings()).home}
+    homes = {"hub": hub_cache(), "local": LocalServer(load_settings()).home}
     try:
         for name, (size, checksum) in json.loads((offline / "models.json").read_text(encoding="utf-8")).items():
             home, *parts = name.split("/")
@@ -134,9 +136,9 @@ def _hub_files(settings: Settings) -> Files:
 
 
 def _chat_files(settings: Settings) -> Files:
-    ollama = Ollama(settings)
-    files = [file for name in (DEFAULT_MODEL, settings.model) if name for file in ollama.files_of(name)]
-    return {"ollama" / file.relative_to(ollama.home): file for file in files}
+    home = LocalServer(settings).home
+    installed = {name: find_model(name, home) for name in (DEFAULT_MODEL, settings.model) if name}
+    return {place_of(name, Path("local")): file for name, file in installed.items() if file}
 
 
 def _make_room(target: Path, replaced: list[Path], size: int) -> None:

@@ -5,18 +5,18 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ....errors import HelpersError, ModelError
-from ....models.connect import OPENAI_MODEL
+from ....models.connect import OPENAI_MODEL, find_server
 from ....models.embeddings import load_embeddings
 from ....models.hub import ONNX_REPOSITORIES, cached_onnx
+from ....models.local.catalogue import DEFAULT_MODEL
+from ....models.local.process import LocalServer
+from ....models.spending import Ledger
 from ....paths import DATA, ROOT
 from ....retrieval.rerank import RERANKING_MODEL
 from ....settings import Settings
 from ....stores.connect import connect_database
-from ...models.connect import configured_server
-from ...models.ollama import DEFAULT_MODEL, Ollama
 from ...models.recordings import read_recording
 from ...models.rehearsal import Rehearsal
-from ...models.spending import Ledger
 from ..hub import cached_snapshot, hub_name
 from .basics import FAIL, OK, OPTIONAL, Finding
 
@@ -76,7 +76,7 @@ def check_chat_model(settings: Settings) -> Finding:
     """Check the live model. It is optional as long as recordings answer for it."""
     replaying = settings.recordings != "off"
     subject = "Live chat model"
-    if server := configured_server():
+    if server := find_server(settings):
         server.timeout = SERVER_SECONDS
         server.retries = 0
         lacking = OPTIONAL if replaying and settings.rehearsal else FAIL
@@ -90,20 +90,16 @@ def check_chat_model(settings: Settings) -> Finding:
             return Finding(lacking, subject, detail, f"Set MEMORY_MODEL to one of: {', '.join(offered[:20]) or '?'}.")
         return Finding(OK, subject, f"{server.label} offers {name}" + ", and accepts the key" * bool(settings.api_key))
 
-    ollama = Ollama(settings)
+    local = LocalServer(settings)
     name = settings.model or DEFAULT_MODEL
     recorded = replaying and (settings.rehearsal or name == DEFAULT_MODEL)
     lacking, without = (OPTIONAL, " Lessons replay without it; new questions need it.") if recorded else (FAIL, "")
     try:
-        running = ollama.running_models()
-        if running is None:
-            ollama.program()
+        local.file_to_serve(name)
+        running = local.running_model() == name
     except ModelError as error:
         return Finding(lacking, subject, f"{error}{without}")
-    if name.removesuffix(":latest") not in (running or []) and not ollama.files_of(name):
-        command = "python course.py model" + ("" if name == DEFAULT_MODEL else f" {name}")
-        return Finding(lacking, subject, f"{name} is not installed.{without}", f"Run `{command}`, or set a key.")
-    return Finding(OK, subject, f"{name} is installed" + ", and its server is running" * (running is not None))
+    return Finding(OK, subject, f"{name} is installed" + ", and its server is running" * running)
 
 
 def check_database(settings: Settings) -> Finding:

@@ -8,8 +8,9 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ...errors import ModelError, ModelTimeoutError
-from ...models.chat import ChatModel, ModelWrapper, Reply, Request, Usage
+from ..errors import ModelError, ModelTimeoutError
+from ..settings import Settings
+from .chat import ChatModel, ModelWrapper, Reply, Request, Usage
 
 MARGIN = 1.25  # on the size of a prompt, which is an estimate until the server has counted it
 NOT_SENT = "This request was not sent"
@@ -99,3 +100,10 @@ class CappedModel(ModelWrapper):
         uncounted = Usage(prompt, self.measure([reply.as_message()]))  # some servers report no usage
         self.ledger.settle(id, reply.usage if reply.usage.total_tokens else uncounted)
         return reply
+
+
+def capped(llm: ChatModel, settings: Settings) -> ChatModel:
+    """Return the model under `MEMORY_TOKEN_CAP`, or as it is if there is no cap."""
+    if settings.token_cap is None:
+        return llm
+    return CappedModel(llm, Ledger(settings.token_ledger), settings.token_cap)

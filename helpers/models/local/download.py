@@ -13,6 +13,14 @@ class NotServedError(ModelError):
     """The Hub, or a mirror of it, answers but does not offer this file."""
 
 
+def in_hub_cache(repository: str, filename: str) -> Path | None:
+    """Return a file that another program has downloaded from the Hub, if there is one."""
+    from huggingface_hub import try_to_load_from_cache
+
+    path = try_to_load_from_cache(repository, filename)
+    return Path(path) if isinstance(path, str) else None
+
+
 def download(repository: str, filename: str, folder: Path) -> Path:
     """Download one file into `folder`, with a progress bar, and return its path.
 

@@ -1,6 +1,6 @@
 """Finding the current turn in a list of chat messages."""
 
-from ...models.chat import Json
+from ..chat import Json
 
 
 def request_index(messages: list[Json]) -> int:

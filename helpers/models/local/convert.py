@@ -1,4 +1,4 @@
-"""Building a GGUF file, which Ollama runs, from a publisher's weights. It is written for the course's own models."""
+"""Building a GGUF file, which llama.cpp runs, from a publisher's weights. It is written for the course's model."""
 
 import json
 from pathlib import Path

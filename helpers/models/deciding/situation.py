@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...agent.runner import ASK_USER
-from ...models.chat import Json, Request, by_name
 from ...text import escape_for_prompt, one_line
+from ..chat import ASK_USER, Json, Request, by_name
 from .history import calls_made, request_index, text_of
 
 RECENT_MESSAGES = 4

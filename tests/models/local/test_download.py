@@ -3,7 +3,7 @@
 import pytest
 
 from helpers import ModelError
-from helpers.course.models.download import NotServedError, download
+from helpers.models.local.download import NotServedError, download
 from tests.support.hub import serve_hub
 
 CONTENT = bytes(range(200))

@@ -7,16 +7,28 @@ Each round then sends the agent's own prompt, with the next tool on that list, o
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...agent.runner import ASK_USER
 from ...errors import ContextOverflowError, ModelError
-from ...models.chat import ChatModel, Decision, Json, ModelWrapper, Reply, Request, ToolCall, Usage, find_json
 from ...text import one_line
-from .decision_prompt import EXAMPLES, MUST_ASK, decision_messages, decision_schema
+from ..chat import (
+    ASK_USER,
+    ChatModel,
+    Decision,
+    Json,
+    Messages,
+    ModelWrapper,
+    Reply,
+    Request,
+    ToolCall,
+    Usage,
+    find_json,
+)
 from .history import as_plain_text, calls_made
-from .situation import ASK, REPLY, situation_of
+from .prompt import EXAMPLES, MUST_ASK, decision_messages, decision_schema
+from .situation import ASK, REPLY, Situation, situation_of
 
 DECISION_TOKENS = 140
 FEW_PASSAGES = 3  # shown more, a small model retells them all, until its answer is cut off
@@ -53,9 +65,23 @@ class DecidingModel(ModelWrapper):
                 return replace(spent, text="", tool_calls=new_calls, decision=replace(decision, hint=hint))
 
         hint = _hint_for_answer(decision, request)
-        options: dict[str, Any] = {"schema": request.schema, "max_tokens": request.max_tokens}
-        answer = self.inner.chat(self._with_hint(request, hint), on_text=request.on_text, **options)
+        messages = self._with_hint(request, hint)
+        answer = self._ask(request, messages, schema=request.schema, strict=request.strict, on_text=request.on_text)
         return replace(_after(spent, answer), tool_calls=(), decision=replace(decision, hint=hint))
+
+    def warm(self, messages: Messages = (), tools: Sequence[Json] = ()) -> None:
+        """Warm the worked examples, and then the messages. Their tools are left out, as no request has them all."""
+        examples = decision_messages(Situation(""))[:-1]
+        if self.measure(examples) < self.prompt_room:  # a tiny window gets fewer
+            self.inner.warm(examples)
+        self.inner.warm(messages)
+
+    def _ask(self, request: Request, messages: list[Json], tools: Sequence[Json] = (), **options: Any) -> Reply:
+        """Make one of the requests that `request` turns into. It has the same options, except those that are given."""
+        options.setdefault("max_tokens", request.max_tokens)
+        return self.inner.chat(
+            messages, tools, on_progress=request.on_progress, reasoning_effort=request.reasoning_effort, **options
+        )
 
     def _decide(self, request: Request, tool_names: list[str]) -> tuple[Decision, Reply]:
         """Ask for a plan, and take its next action. Return the decision, and the reply that it came from."""
@@ -65,7 +91,7 @@ class DecidingModel(ModelWrapper):
         if made and messages == last_messages:
             reply = replace(reply, usage=Usage())  # a later round of the same turn
         else:
-            reply = self.inner.chat(messages, schema=decision_schema(tool_names), max_tokens=DECISION_TOKENS)
+            reply = self._ask(request, messages, schema=decision_schema(tool_names), max_tokens=DECISION_TOKENS)
         plan = (find_json(reply.text) or {}).get("actions")
         if not isinstance(plan, list) or not plan or any(each not in [*tool_names, ASK, REPLY] for each in plan):
             raise ModelError(
@@ -103,13 +129,13 @@ class DecidingModel(ModelWrapper):
         if self.writes_calls:
             hint = (CALL_AGAIN_HINT if function["name"] in made else CALL_HINT).format(name=function["name"])
             offered = {**tool, "function": {**function, "parameters": schema}}
-            native = self.inner.chat(self._with_hint(request, hint), [offered], max_tokens=request.max_tokens)
+            native = self._ask(request, self._with_hint(request, hint), [offered])
             calls = tuple(call for call in native.tool_calls if call.name == function["name"])
             if calls or function["name"] in made:
                 return replace(native, tool_calls=calls), hint
 
         hint = f"Write the arguments for this function, in JSON: {json.dumps(function, ensure_ascii=False)}"
-        forced = self.inner.chat(self._with_hint(request, hint), schema=schema, max_tokens=request.max_tokens)
+        forced = self._ask(request, self._with_hint(request, hint), schema=schema)
         call = ToolCall(f"call_{len(made) + 1}", function["name"], forced.text)
         return replace(_after(native, forced), tool_calls=(call,)), hint
 

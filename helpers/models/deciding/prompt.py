@@ -6,7 +6,7 @@ comes last, in the same form. The examples never change, which lets a server reu
 
 from collections.abc import Sequence
 
-from ...models.chat import Json, few_shot
+from ..chat import Json, few_shot
 from .situation import ASK, REPLY, Situation
 
 INSTRUCTION = (

@@ -4,8 +4,8 @@ import gguf
 import numpy as np
 import pytest
 
-from helpers.course.models.catalogue import SMOLLM3
-from helpers.course.models.convert import convert
+from helpers.models.local.catalogue import SMOLLM3
+from helpers.models.local.convert import convert
 from tests.support.hub import write_tiny_model
 
 

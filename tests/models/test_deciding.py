@@ -5,11 +5,11 @@ import json
 import pytest
 
 from helpers import Agent, ContextOverflowError, ModelError, WorkingMemory, connect_llm
-from helpers.course.models.catalogue import SMOLLM2, SMOLLM3
-from helpers.course.models.deciding import ASK_HINT, BRIEF_HINT, DecidingModel, next_action
 from helpers.course.models.recordings import RecordedModel
-from helpers.course.models.situation import ASK, OTHER_ACTIONS, REPLY
 from helpers.models.chat import Recalled
+from helpers.models.deciding.model import ASK_HINT, BRIEF_HINT, DecidingModel, next_action
+from helpers.models.deciding.situation import ASK, OTHER_ACTIONS, REPLY
+from helpers.models.local.catalogue import SMOLLM3
 from tests.support.model_server import INPUT_TOKENS, Say, call
 
 
@@ -250,9 +250,8 @@ def test_a_replay_makes_the_decision_again_and_no_recording_holds_it(model_serve
     assert ["decision" in json.loads(path.read_text())["reply"] for path in llm.inner.folder.iterdir()] == [False] * 2
 
 
-def test_each_model_gets_its_own_wrapper_and_any_other_gets_none(model_server):
-    assert isinstance(connect_llm(model=SMOLLM3.name), DecidingModel)
-    assert isinstance(connect_llm(model_server.base_url, SMOLLM3.name, tool_mode="constrained"), DecidingModel)
-    assert isinstance(connect_llm(model=SMOLLM2.name), DecidingModel)
-    for llm in (connect_llm(model="qwen3"), connect_llm(model=SMOLLM3.name, tool_mode="native")):
-        assert not isinstance(llm, DecidingModel)
+def test_another_small_model_writes_no_native_calls(model_server):
+    def connect(name):
+        return connect_llm(model_server.base_url, name, context_window=8192, tool_mode="constrained")
+
+    assert [connect(name).writes_calls for name in (SMOLLM3.name, "another")] == [True, False]

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from helpers import InvalidInputError, ModelError, ModelTimeoutError, Usage, connect_llm
 from helpers.course.cli.main import app
 from helpers.course.models.recordings import RecordedModel
-from helpers.course.models.spending import CappedModel, Ledger
+from helpers.models.spending import CappedModel, Ledger
 from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, failure
 from tests.support.models import FunctionModel
 
