@@ -90,14 +90,27 @@ def add_without_ids(self: Any, kind: str, key: str, text: str, **metadata: Any) 
 
 def add_updating_in_place(self: Any, kind: str, key: str, text: str, **metadata: Any) -> str:
     metadata.update(id=self.make_id(kind, key), user_id=self.user_id)
-    return self.vectors[kind].add_texts(texts=[text], metadatas=[metadata], ids=[metadata["id"]])[0]
+    for id in self.vectors[kind].add_texts(texts=[text], metadatas=[metadata], ids=[metadata["id"]]):
+        return id
+    raise RuntimeError("Refused.")
+
+
+def add_ignoring_a_refusal(self: Any, kind: str, key: str, text: str, **metadata: Any) -> str:
+    id = self.make_id(kind, key)
+    self.vectors[kind].add_texts([text], [{**metadata, "id": id, "user_id": self.user_id}], ids=[id])
+    return id
+
+
+REFUSED = "A text that the database refuses"
 
 
 def stored(answer: Callable, kind: str, writes: list[tuple[str, str]], metadata: dict) -> list[dict] | str:
     """Make each write, a key and a text, as Ana. Return what the store then holds."""
     stores = scratch_stores()
+    stores.engine.dispose()  # only the vector stores are used
+    if any(text == REFUSED for _, text in writes):
+        stores.vectors[kind].add_texts = lambda *arguments, **options: []  # as OracleVS does
     ids = [answer(stores, kind, key, text, **metadata) for key, text in writes]
-    stores.engine.dispose()
     if ids != [stores.make_id(kind, key) for key, _ in writes]:
         return f"The method must return the id, and it returned {ids[0]!r}."
     return [{"text": document["text"], **document["metadata"]} for document in stores.vectors[kind].store.values()]
@@ -116,18 +129,20 @@ def titan(text: str, **metadata: Any) -> list[dict]:
 
 ADD = Exercise(
     solution=StoreManager.add,
-    wrong=[add_trusting_the_caller, add_without_ids],
+    wrong=[add_trusting_the_caller, add_without_ids, add_ignoring_a_refusal],
     also_right=[add_updating_in_place],
     observe=stored,
     generate=some_writes,
     hint='In {**metadata, "id": id, "user_id": self.user_id}, the later keys win. '
-    "add_texts takes three lists, each with one item here: add_texts([text], [metadata], ids=[id]).",
+    "add_texts takes three lists, each with one item here: add_texts([text], [metadata], ids=[id]). "
+    "It returns a list of the ids that it stored.",
     cases=[
         Case("entity", [("titan", "A moon")], {"year": 1655}, expect=titan("A moon", year=1655), why="what is stored"),
         Case("entity", [("titan", "A moon"), ("titan", "Hazy")], {}, expect=titan("Hazy"), why="the same key twice"),
         Case(
             "entity", [("titan", "A moon")], {"user_id": "ben"}, expect=titan("A moon"), why="Ana cannot write as Ben"
         ),
+        Case("entity", [("titan", REFUSED)], {}, expect=RuntimeError, why="the store returns no id"),
     ],
 )
 

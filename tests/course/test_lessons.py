@@ -52,9 +52,16 @@ def doubled(path):
     return notebook
 
 
+def without_exercises(path):
+    """The lesson less its exercises and pieces. They store nothing, and checking them takes much of its time."""
+    notebook = arrange(read_lesson(path))
+    notebook.cells = [cell for cell in notebook.cells if not is_exercise(cell) and not piece_in(cell)]
+    return notebook
+
+
 @pytest.mark.lessons
 @each_lesson
-def test_lesson_runs_with_every_cell_doubled_and_its_solutions_pass_in_place(path, tmp_path, environment):
+def test_lesson_runs_with_every_cell_doubled_and_its_solutions_in_place_and_then_again(path, tmp_path, environment):
     notebook = run_notebook(doubled(path), tmp_path, environment)
     assert "restart the kernel and run the lesson from the top" not in printed(notebook)  # a snapshot has failed
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
@@ -67,6 +74,10 @@ def test_lesson_runs_with_every_cell_doubled_and_its_solutions_pass_in_place(pat
     assert len(list((tmp_path / ".progress").iterdir())) == len(exercises_of(path.name[:2])) + len(
         pieces_of(path.name[:2])
     )
+
+    second_visit = run_notebook(without_exercises(path), tmp_path, environment)  # a new kernel, on what the first left
+    assert "No recording matches" not in json.dumps(second_visit)
+    assert "restart the kernel" not in printed(second_visit)
 
 
 @each_lesson
@@ -154,3 +165,16 @@ def test_demo_holds_the_five_turns(environment):
     assert "6 of 8 messages are now behind a summary" in turns[3]
     assert "Can you get me the paper MemGPT?" in answers[4]
     assert all(answer.startswith("[replayed]") for answer in answers) and "WARNING" not in demo.stdout
+
+
+@pytest.mark.parametrize(
+    ("diagram", "drawn", "said"),
+    [
+        ("09_derived.svg", "five weeks ahead", "five weeks ahead"),
+        ("13_prototype.svg", "out of Ben’s reach", "he cannot read or change hers"),
+    ],
+)
+def test_a_diagram_agrees_with_its_lesson(diagram, drawn, said):
+    [path] = lesson_paths([diagram[:2]])
+    assert drawn in (path.parent / "diagrams" / diagram).read_text(encoding="utf-8")
+    assert any(said in cell.source for cell in read_lesson(path).cells)

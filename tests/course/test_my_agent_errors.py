@@ -22,3 +22,10 @@ def test_a_tool_without_usable_hints_is_refused_by_name():
 
     with pytest.raises(TypeError, match="parameter of total one of the type hints"):
         solution("toolbox").schema_of(total)
+
+
+def test_a_row_that_the_store_refuses_in_silence_is_an_error():
+    stores = scratch_stores()
+    stores.vectors["entity"].add_texts = lambda *arguments, **options: []  # as OracleVS does
+    with pytest.raises(RuntimeError, match="entity store refused"):
+        stores.add("entity", "titan", "A moon")

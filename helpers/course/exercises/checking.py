@@ -46,6 +46,8 @@ class Outcome:
 
     @property
     def passed(self) -> bool:
+        if isinstance(self.error, NotImplementedError):  # which is a kind of RuntimeError
+            return False
         if self.case.expects_error:
             return isinstance(self.error, self.case.expect)
         return self.error is None and same(self.case.expect, self.actual)

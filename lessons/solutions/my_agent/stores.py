@@ -54,8 +54,10 @@ class StoreManager:
         """Store a text for this user, replacing any with the same key, and return its id."""
         id = self.make_id(kind, key)
         # >>> Put "id" and "user_id" in the metadata, and add the text to this kind's store under that id.
+        # >>> Raise RuntimeError if the store does not return that id.
         metadata = {**metadata, "id": id, "user_id": self.user_id}
-        self.vectors[kind].add_texts([text], [metadata], ids=[id])
+        if id not in self.vectors[kind].add_texts([text], [metadata], ids=[id]):
+            raise RuntimeError(f"The {kind} store refused {id}, so it was not saved. Check its text and metadata.")
         # <<<
         return id
 

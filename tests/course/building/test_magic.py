@@ -2,17 +2,20 @@
 
 import ast
 import inspect
+import tomllib
 
 import pytest
 
-from helpers import InvalidInputError
-from helpers.course.building import show_source, student_folder
+from helpers import HelpersError, InvalidInputError
+from helpers.course.building import run_program, show_source, student_folder
 from helpers.course.building.definitions import functions_in
 from helpers.course.building.packages import student_module
 from helpers.course.building.pieces import FILES, SOLUTION, find_piece, pieces_of
 from helpers.course.building.trial import checks_of, try_piece
 from helpers.course.cli.notebooks import lesson_paths, piece_in, read_lesson
 from helpers.course.exercises.progress import solved
+from helpers.course.models.mismatch import NoRecordingError
+from helpers.paths import ROOT
 
 OFFLOAD = find_piece("offload")
 MINE = OFFLOAD.answer().replace("page", "my_page")
@@ -183,3 +186,19 @@ def test_a_hint_is_there_before_its_cell_has_run(run):
     run("from helpers.course.building import start_build; start_build('04'); from my_agent.memory import chunk")
     assert checks_of("04")["chunk"].hint in run("chunk.hint()")
     assert "def write_entity" in run("MemoryManager.write_entity.solution()")
+
+
+def test_a_piece_can_be_the_first_cell_after_a_restart(shell, capsys):
+    wheel = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["hatch"]["build"]["targets"]
+    [startup] = [file for file, to in wheel["wheel"]["shared-data"].items() if to.startswith("etc/ipython/startup/")]
+    shell.safe_execfile(ROOT / startup, shell.user_ns, raise_exceptions=True)
+    shell.run_cell(MINE).raise_error()
+    assert "Saved in my_agent/context.py" in capsys.readouterr().out
+
+
+def test_a_new_process_passes_on_its_whole_error():
+    assert run_program("print('añadido')") == "añadido\n"
+    with pytest.raises(NoRecordingError, match=r"^No recording matches this\.\nGo back\.\nOr get a model\.$"):
+        run_program(r"raise ValueError('No recording' ' matches this.\nGo back.\nOr get a model.')")
+    with pytest.raises(HelpersError, match="ZeroDivisionError"):
+        run_program("1 / 0")
