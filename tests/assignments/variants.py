@@ -17,6 +17,7 @@ WRONG = {
         ),
         "five fixed stores": ("test_added_store", "list(stores.vectors)", "list(stores.vectors)[:5]"),
         "one search": ("test_many_records", "while hits", "if hits"),
+        "one search for a thread": ("test_many_records", "count += len(hits)", "count += len(hits)\n        if where: break"),
         "counts searches": ("test_counts", "+= len(hits)", "+= 1"),
         "skips a broken store": ("test_failure", "    count = 0\n", "    count = 0\n    try: stores.search(kind, 'a')\n    except OSError: return 0\n"),
         "all summaries": ("test_thread", "100, **where", "100"),

@@ -14,20 +14,23 @@ from ..grading.running import Mark, run_checks
 from ..grading.submissions import Submission, find_submissions
 from .checkout import course_folder
 
-TimeLimit = Annotated[int, typer.Option(min=1, max=3600, help="Seconds for one student's checks of one assignment.")]
+TimeLimit = Annotated[int, typer.Option(min=1, max=3600, help="Seconds for each check.")]
 CHOICES = ", ".join(NAMES)
 
 
 def assignment(
     name: Annotated[str, typer.Argument(help=f"One of: {CHOICES}.")],
     seed: Annotated[int, typer.Option(help="Another seed gives other generated inputs.")] = 0,
-    time_limit: TimeLimit = 60,
+    time_limit: TimeLimit = 20,
 ) -> None:
     """Start an assignment in your my_agent folder, or check your answer to it."""
     from ..building import student_folder
+    from ..building.upgrade import upgrade_folder
 
     [chosen] = choose(course_folder("lessons/assignments"), [name])
     answer = student_folder() / chosen.file
+    for note in upgrade_folder():
+        print(note)
     if not answer.exists():
         shutil.copyfile(chosen.folder / "starter.py", answer)
         print(f"Read {chosen.folder / 'README.md'}\nWrite your answer in {answer}\nThen run this command again.")
@@ -41,12 +44,12 @@ def grade(
     folder: Annotated[Path, typer.Argument(help="A folder or zip file, with a folder or zip file for each student.")],
     only: Annotated[list[str] | None, typer.Option(help=f"Grade this alone: {CHOICES}. May be repeated.")] = None,
     seed: Annotated[int | None, typer.Option(help="Decides the generated inputs. A random one by default.")] = None,
-    time_limit: TimeLimit = 60,
+    time_limit: TimeLimit = 20,
     out: Annotated[Path, typer.Option(help="A new folder for the marks and the feedback.")] = Path("grades"),
 ) -> None:
     """Grade a class's submissions, with no model. It runs their code with your rights: it is not a sandbox."""
     assignments = choose(course_folder("lessons/assignments"), only)
-    submissions = find_submissions(folder.expanduser())
+    submissions = find_submissions(folder.expanduser(), lambda name: print(f"Not a submission, so left out: {name}"))
     seed = secrets.randbelow(1_000_000) if seed is None else seed
     out = out.expanduser()
     if out.resolve().is_relative_to(folder.expanduser().resolve()):

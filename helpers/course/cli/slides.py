@@ -9,6 +9,7 @@ from ...errors import InvalidInputError
 from ...paths import ROOT
 from ...settings import load_settings
 from ...views import printable
+from ..grading.assignments import NAMES
 from ..models.rehearsal import Rehearsal
 from .checkout import course_folder
 from .notebooks import arrange, lesson_paths, read_lesson
@@ -27,12 +28,14 @@ def slides(
             print(printable(f"Left out of {path.name}: {', '.join(left_out)}."))
         arrange(notebook)
     docs = sorted(course_folder("docs").glob("*.md"))
-    site = Site(ROOT, [*notebooks, *docs])
-    pages = {Path("index.html"): site.index(notebooks, docs)}
+    folder = course_folder("lessons/assignments")
+    assignments = [folder / "README.md", *(folder / name / "README.md" for name in NAMES)]
+    site = Site(ROOT, [*notebooks, *assignments, *docs])
+    pages = {Path("index.html"): site.index(notebooks, {"Assignments": assignments, "Manual": docs})}
     for path, notebook in notebooks.items():
         pages[site.address(path)] = site.lesson(path, notebook)
         pages[site.address(path, ".slides.html")] = site.slides(path, notebook)
-    pages |= {site.address(path): site.doc(path) for path in docs}
+    pages |= {site.address(path): site.doc(path) for path in [*assignments, *docs]}
     try:
         for address, page in pages.items():
             (out / address).parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
-"""The process that runs one assignment's checks with pytest: `python child.py RESULTS SEED SECONDS`.
+"""The process that runs an assignment's checks with pytest: `python child.py RESULTS SEED SECONDS CHECK...`.
 
-It is run by its path, so it does not load the package. It appends a line to RESULTS as each check ends, so the marks
-that were earned before a hang or a crash are kept.
+It is run by its path, so it does not load the package. It appends a line to RESULTS as each check starts and ends, so
+after a hang or a crash the grader knows which check it was, and which are still to run.
 """
 
 import faulthandler
@@ -11,6 +11,7 @@ import sys
 import traceback
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, TextIO
 
 import psutil
 import pytest
@@ -18,44 +19,68 @@ import pytest
 MAX_DETAIL = 1500
 
 
-class Recorder:
-    """A pytest plugin that writes down how each check went."""
+class ForbiddenImportError(ImportError):
+    """The answer imports the course's package, which has the answers."""
 
-    def __init__(self, results: Path) -> None:
+
+class NoHelpers:
+    """An import hook that refuses `helpers`."""
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> None:
+        if name == "helpers":
+            raise ForbiddenImportError("An answer may import nothing from helpers.")
+
+
+class Recorder:
+    """A pytest plugin that gives each check its time, and writes down how it went."""
+
+    def __init__(self, results: Path, seconds: float, stack: TextIO) -> None:
         self.results = results
+        self.seconds = seconds
+        self.stack = stack
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self._write(check=item.name)
+        # This says where the code hung. It also ends this process if the grader itself has been killed.
+        faulthandler.dump_traceback_later(self.seconds, file=self.stack, exit=True)
 
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo) -> None:
         if call.excinfo and call.when != "teardown":  # a skip is an exception too, and earns nothing
-            share, detail = 0, explain(call.excinfo.value)
+            error = call.excinfo.value
+            places = [(frame.filename, frame.lineno) for frame in reversed(traceback.extract_tb(error.__traceback__))]
+            share = getattr(error, "share", 0)
+            self._write(check=item.name, share=share, detail=explain(error), places=places, note=note_on(error))
         elif call.when == "call":
-            share, detail = 1, ""
-        else:
-            return
-        share = getattr(call.excinfo and call.excinfo.value, "share", share)
+            self._write(check=item.name, share=1)
+
+    def _write(self, **result: Any) -> None:
         with self.results.open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"check": item.name, "share": share, "detail": detail}) + "\n")
+            file.write(json.dumps(result) + "\n")
 
 
 def explain(error: BaseException) -> str:
-    """Return the error, the student's line that raised it, and the generated input that Hypothesis noted."""
-    lines = [str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"]
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if "my_agent" in Path(frame.filename).parts[-3:]:
-            lines.append(f"Raised in {Path(frame.filename).name}, line {frame.lineno}: {frame.line}")
-            break
-    return "\n".join(line[:MAX_DETAIL] for line in [*lines, *getattr(error, "__notes__", [])[:2]])
+    """Return the error, and the generated input that Hypothesis noted."""
+    message = str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
+    return "\n".join(line[:MAX_DETAIL] for line in [message, *getattr(error, "__notes__", [])[:2]])
 
 
-def main(results: str, seed: str, seconds: str) -> None:
-    """Run checks.py in the current folder, and then end, with whatever the student's code left running."""
+def note_on(error: BaseException) -> str:
+    """Return a note for the instructor, if the error says that the code could not even be loaded."""
+    if isinstance(error, SyntaxError):
+        return f"Python cannot read {Path(error.filename or '').name}, line {error.lineno}: {error.msg}."
+    return f"{str(error).rstrip('.')}."[:MAX_DETAIL] if isinstance(error, ImportError) else ""
+
+
+def main(results: str, seed: str, seconds: str, *checks: str) -> None:
+    """Run these checks of checks.py, and then end, with whatever the student's code left running."""
     os.environ["MEMORY_SEED"] = seed
     sys.path.insert(0, os.getcwd())
+    sys.meta_path.insert(0, NoHelpers())
+    chosen = [f"checks.py::{check}" for check in checks]
     options = ["--noconftest", "--config-file=pytest.ini", "--assert=plain", "--capture=no"]
     unwanted = [f"-pno:{plugin}" for plugin in ("terminal", "cacheprovider", "faulthandler", "logging", "warnings")]
     with Path(results).with_suffix(".stack").open("w", encoding="utf-8") as stack:
-        # This says where the code hung. It also ends this process if the grader itself has been killed.
-        faulthandler.dump_traceback_later(float(seconds), file=stack, exit=True)
-        code = pytest.main(["checks.py", *options, *unwanted], plugins=[Recorder(Path(results))])
+        code = pytest.main([*chosen, *options, *unwanted], plugins=[Recorder(Path(results), float(seconds), stack)])
         for child in psutil.Process().children(recursive=True):
             with suppress(psutil.Error):
                 child.kill()

@@ -81,10 +81,11 @@ def test_added_store() -> None:
 
 @generated(most_hits=st.integers(1, 5), size=st.integers(6, 12))
 def test_many_records(most_hits: int, size: int) -> None:
-    """erase_user finds every record, even if a search returns fewer than it was asked for."""
-    database = filled(["ana"], ["monday"], size)
+    """Both functions find every record, even if a search returns fewer than it was asked for."""
+    database = filled(["ana"], ["monday", "tuesday"], size)
     for store in database.vectors.values():
         store._most_hits = most_hits
+    erases_thread(database, "ana", "monday")
     erases_user(database, database.stores("ana"))
 
 

@@ -51,6 +51,36 @@ def test_the_export_fetches_nothing_and_its_links_lead_somewhere(tmp_path):
         assert path.parent.name != "lessons" or "data:image/svg+xml" in page
 
 
+def test_the_assignments_are_exported_without_their_answers(tmp_path):
+    slides(["00"], out=tmp_path)
+    assert "lessons/assignments/erasing/README.html" in (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert "erase_thread" in (tmp_path / "lessons/assignments/erasing/README.html").read_text(encoding="utf-8")
+    assert not list(tmp_path.rglob("*answers*"))
+
+
+@pytest.mark.parametrize("path", lesson_paths(), ids=lambda path: path.name[:2])
+def test_drafts_are_left_out_and_an_untouched_lesson_loses_nothing(path):
+    lesson = read_lesson(path)
+    assert leave_out_answers(lesson) == [] and lesson == read_lesson(path)
+    for cell in lesson.cells:
+        if cell.cell_type == "code":
+            cell.source = re.sub(r"( +)raise NotImplementedError", r"\1return my_draft\n\g<0>", cell.source)
+    lesson.cells[3:3] = [new_code_cell("my_draft = 1"), new_markdown_cell("my_draft")]
+    notes = leave_out_answers(lesson)
+    assert "my_draft" not in str(lesson) and notes.count("a cell that you added") == 2 < len(notes)
+
+
+def test_a_comment_is_on_the_slide_of_the_output_that_it_describes(tmp_path):
+    def printing(text):
+        return new_code_cell("run()", outputs=[new_output("stream", text=text)])
+
+    prose = [new_markdown_cell(text) for text in ("# Title", "About one.\n\nNow the second.", "About two.")]
+    lesson = new_notebook(cells=[prose[0], printing("ONE"), prose[1], printing("TWO"), prose[2]])
+    _, first, second = Site(tmp_path, []).slides(tmp_path / "00.ipynb", arrange(lesson)).split("<section ")
+    assert re.search("ONE.*About one", first, re.DOTALL) and "Now the second" not in first
+    assert re.search("Now the second.*TWO.*About two", second, re.DOTALL)
+
+
 def test_bad_input_is_explained(tmp_path):
     assert lesson_paths(["5", "05"]) == lesson_paths()[5:6]
     with pytest.raises(InvalidInputError, match="no lesson 99"):

@@ -71,3 +71,21 @@ def test_next_stays_in_the_decks_and_a_link_leads_to_the_index(export, page):
     page.wait_for_url(f"**/{second}")
     page.get_by_role("link", name="All lessons").click()
     page.wait_for_url("**/index.html")
+
+
+def test_space_goes_forward_after_a_click_on_back(export, page):
+    page.goto((export / "lessons" / f"{lesson_paths()[0].stem}.slides.html").as_uri() + "#3")
+    page.get_by_role("button", name="Back").click()
+    page.keyboard.press("Space")
+    assert page.evaluate("current()") == 3
+
+
+def test_an_opened_trace_stays_inside_its_slide(page, tmp_path):
+    trace = {"text/html": f"<details><summary>Trace</summary>{'<p>A step</p>' * 80}</details>"}
+    cells = [new_markdown_cell("# Title"), new_code_cell("trace", outputs=[new_output("display_data", trace)])]
+    deck = Site(tmp_path, []).slides(tmp_path / "00.ipynb", arrange(new_notebook(cells=cells)))
+    (tmp_path / "deck.html").write_text(deck, encoding="utf-8")
+    page.goto((tmp_path / "deck.html").as_uri())
+    page.get_by_text("Trace", exact=True).click()
+    page.wait_for_function("slides[0].querySelector('[open]') && slides[0].scrollHeight <= slides[0].clientHeight + 1")
+    assert page.locator(".output").evaluate("output => output.clientHeight") > 500

@@ -62,6 +62,19 @@ def test_a_hang_that_prints_costs_only_the_unfinished_checks_of_its_own_assignme
     assert "again" not in capfd.readouterr().out
 
 
+def test_a_hang_costs_one_check_and_is_placed_in_the_students_own_code():
+    given = "import time\nTWO = 2\ndef wait(): time.sleep(60)"
+    write("course/lessons/solutions/my_agent/given.py", given)
+    hangs = "def test_hang():\n    importlib.import_module('my_agent.erasing').hang()\n\ndef test_first"
+    write(
+        "course/lessons/assignments/erasing/checks.py", CHECKS.format(name="erasing").replace("def test_first", hangs)
+    )
+    write("class/ana/my_agent/given.py", given)
+    write("class/ana/my_agent/erasing.py", f"{RIGHT}\nfrom .given import wait\ndef hang(): wait()")
+    row = grade("--time-limit", "2")["ana"]
+    assert row["erasing"] == "67" and "It was in erasing.py, line 4." in row["notes"]
+
+
 def test_a_submission_that_misbehaves_costs_only_its_own_marks(monkeypatch):
     monkeypatch.setattr(running, "MAX_MEMORY", 150_000_000)
     answers = {
@@ -69,6 +82,7 @@ def test_a_submission_that_misbehaves_costs_only_its_own_marks(monkeypatch):
         "an exit": ("import sys; sys.exit(0)", "0", "SystemExit"),
         "a skip": (doing("pytest.skip('later')"), "50", "Raised in erasing.py, line 3"),
         "a typo": ("def double(n)", "0", "SyntaxError"),
+        "borrowed": (doing("import helpers.text"), "50", "may import nothing from helpers"),
         "greedy": (doing("hoard = b'x' * 160_000_000; time.sleep(30)"), "50", "GB of memory"),
         "own conftest": ("def double(n): return 0", "50", "Wrong for 21."),
         "right": (RIGHT, "100", "[pass] It doubles the seed."),
@@ -83,6 +97,8 @@ def test_a_submission_that_misbehaves_costs_only_its_own_marks(monkeypatch):
         assert rows[student]["erasing"] == mark, student
         assert told in Path("grades", rows[student]["feedback"]).read_text(encoding="utf-8"), student
     assert rows["damaged"]["erasing"] == "0" and "cannot be read" in rows["damaged"]["notes"]
+    assert "Python cannot read erasing.py, line 1" in rows["a typo"]["notes"]
+    assert "nothing from helpers. It was in erasing.py, line 3." in rows["borrowed"]["notes"]
     assert rows["right"]["notes"] == "There is no my_agent/hybrid.py."
 
 

@@ -4,31 +4,42 @@ import ast
 import re
 from typing import Any
 
+from ...building.pieces import find_piece
+from ...rewind.skipped import LESSON_CELL
 from ..notebooks import is_exercise, piece_in
 
 NOT_WRITTEN = "is not written yet"
 
 
 def leave_out_answers(notebook: Any) -> list[str]:
-    """Remove the answers to exercises, printed solutions and tracebacks, and return a note on each."""
+    """Remove added cells, the answers to exercises, printed solutions and tracebacks, and return a note on each."""
     notes = []
-    for cell in [cell for cell in notebook.cells if cell.cell_type == "code"]:
-        if is_exercise(cell) or piece_in(cell):
-            if "raise NotImplementedError" not in cell.source or (
-                cell.outputs and NOT_WRITTEN not in str(cell.outputs)
-            ):
-                name = re.search(r"def\s+(\w+)", cell.source)
-                notes.append(f"your answer to {name[1] if name else 'an exercise'}")
-                cell.outputs = []
-                if is_exercise(cell):  # `arrange` gives a piece its frame back
-                    cell.source = _stub(cell.source)
-        elif re.search(r"\.solution\(\)", cell.source):
+    has_ids = any(LESSON_CELL.fullmatch(cell.get("id", "")) for cell in notebook.cells)
+    for cell in list(notebook.cells):
+        if has_ids and not LESSON_CELL.fullmatch(cell.get("id", "")):
+            notes += ["a cell that you added"] if cell.source.strip() else []
+            notebook.cells.remove(cell)
+        elif is_exercise(cell) or piece_in(cell):
+            notes += _clear_answer(cell)
+        elif cell.cell_type == "code" and ".solution()" in cell.source:
             notes.append("a cell that prints a solution")
             notebook.cells.remove(cell)
-        else:
+        elif cell.cell_type == "code":
             notes += [f"a traceback ({output.ename})" for output in cell.outputs if output.output_type == "error"]
             cell.outputs = [output for output in cell.outputs if output.output_type != "error"]
     return notes
+
+
+def _clear_answer(cell: Any) -> list[str]:
+    """Give an exercise its stub back, or a piece its frame, and return a note if that took anything out."""
+    piece = piece_in(cell)
+    blank = find_piece(piece).frame() if piece else _stub(cell.source)
+    if cell.source.strip() == blank and (not cell.outputs or NOT_WRITTEN in str(cell.outputs)):
+        return []
+    name = re.search(r"def\s+(\w+)", cell.source)
+    cell.source = blank
+    cell.outputs = []
+    return [f"your answer to {name[1] if name else 'an exercise'}"]
 
 
 def _stub(source: str) -> str:

@@ -43,6 +43,11 @@ function breakIn(element, top, bottom) {
   if (index < 0) return null;
   const [crossing, next] = children.slice(index);
 
+  const output = crossing.matches(".comment") && children[index - 1]?.querySelector(":scope > .output");
+  if (output && box(output).top > top && box(crossing).bottom - box(output).top < ROOM - 60) {
+    return [output.parentNode, [...output.parentNode.childNodes].indexOf(output)]; // a comment takes its output along
+  }
+
   let first = index; // a heading stays with what follows it
   while (children[first - 1]?.matches(HEADINGS)) first--;
   const movable = first > 0 && box(children[first]).top > top;

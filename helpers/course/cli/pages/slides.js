@@ -7,10 +7,17 @@ const clamp = (number) => Math.min(Math.max(number, 1), slides.length);
 const current = () => clamp(parseInt(location.hash.slice(1)) || 1);
 
 function fit(slide) {
+  const outputs = [...slide.querySelectorAll(".output")];
+  outputs.forEach((output) => (output.style.maxHeight = ""));
   const screen = Math.min(innerWidth / 1280, innerHeight / 720);
   for (let size = 1; size >= SMALLEST - 0.01; size -= 0.05) {
     slide.firstElementChild.style.zoom = size * screen;
     if (slide.scrollHeight <= slide.clientHeight) return;
+  }
+  // An opened trace can be any length, so it scrolls inside the room that the slide has.
+  for (const output of outputs.filter((output) => output.querySelector("details[open]"))) {
+    const excess = (slide.scrollHeight - slide.clientHeight) / slide.firstElementChild.style.zoom;
+    if (excess > 0) output.style.maxHeight = `${Math.max(output.offsetHeight - excess - 2, 120)}px`;
   }
 }
 
@@ -35,6 +42,9 @@ addEventListener("keydown", (event) => {
   else return;
   event.preventDefault();
 });
+// After a click, the button or question gives up the focus. Space would otherwise press it again.
+addEventListener("click", (event) => event.detail && event.target.closest("summary, button")?.blur());
+addEventListener("toggle", (event) => event.target.closest(".current .output") && show(), true);
 back.onclick = () => move(-1);
 forward.onclick = () => move(1);
 addEventListener("load", paginate); // by then the pictures have their sizes
