@@ -1,6 +1,6 @@
 """Finding a model's files: on the disk if they are there, and on the Hugging Face Hub if not.
 
-The two default models run from ONNX files, which load quickly and need no PyTorch. Any other model needs PyTorch.
+The two default models load quickly, and need no PyTorch. Any other model needs PyTorch.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,6 @@ TOKENIZER = "tokenizer.json"
 # Where each model's ONNX file is. Some mirrors of the Hub lack the publisher's, and have Xenova's export of it.
 ONNX_REPOSITORIES = {
     "sentence-transformers/all-MiniLM-L6-v2": ("sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2"),
-    "cross-encoder/ms-marco-MiniLM-L6-v2": ("cross-encoder/ms-marco-MiniLM-L6-v2",),
 }
 
 
@@ -31,6 +30,19 @@ def onnx_folder(name: str) -> Path | None:
     if cached_pytorch(name) and find_spec("sentence_transformers"):
         return None
     return download_onnx(name)
+
+
+def model_folder(name: str, files: tuple[str, ...]) -> Path:
+    """Return the folder that holds these files of a model. If they are on the disk, the network is not used."""
+    from huggingface_hub import hf_hub_download
+
+    if folder := _cached(name, *files):
+        return folder
+    try:
+        paths = [hf_hub_download(name, file) for file in files]
+    except Exception as error:  # the Hub, its HTTP client and the file system each have their own
+        raise ModelError(_cannot_download(name, error)) from error
+    return Path(paths[0]).parent
 
 
 def cached_onnx(name: str) -> Path | None:

@@ -1,19 +1,17 @@
 """Reranking. A cross-encoder reads the question and a text together: more exact than two vectors, and far slower."""
 
-import math
-import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 from ..errors import ModelError
-from ..models.embeddings import OnnxModel
-from ..models.hub import load_with_pytorch, onnx_folder
+from ..forks import ForkSafeLock
+from ..models.hub import load_with_pytorch, model_folder
+from .cross_encoder import FILES, BertCrossEncoder
 
 Reranker = Callable[[str, list[str]], Sequence[float]]  # (query, texts) -> how relevant each text is, from 0 to 1
 
 RERANKING_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
-MAX_TOKENS = 512  # of a question and a text together, for the default model
 RERANKED = 20  # hits that the reranker reads: this many, or twice as many as are wanted
 RERANKER_SHARE = 0.5  # its verdict's share. The first ranking keeps the rest, as the two make different mistakes.
 
@@ -37,7 +35,7 @@ def verdicts(reranker: Reranker, query: str, texts: list[str]) -> list[float]:
 @cache
 def load_reranker(model_name: str = RERANKING_MODEL) -> Reranker:
     """Return a sentence-transformers cross-encoder, by its Hub name or its folder. It is loaded at the first call."""
-    lock = threading.Lock()  # the tokenizer cannot be shared between threads
+    lock = ForkSafeLock()  # the tokenizer cannot be shared between threads
 
     def rerank(query: str, texts: list[str]) -> list[float]:
         with lock:
@@ -48,10 +46,9 @@ def load_reranker(model_name: str = RERANKING_MODEL) -> Reranker:
 
 @cache
 def _load(name: str) -> Callable[[list[tuple[str, str]]], list[float]]:
-    """Return a function that scores pairs of a question and a text. The model gives logits, hence the sigmoid."""
-    if folder := onnx_folder(name):
-        onnx_model = OnnxModel(folder, MAX_TOKENS)
-        return lambda pairs: onnx_model.run(pairs, lambda logits: 1 / (1 + math.exp(-logits[0])))
+    """Return a function that scores pairs of a question and a text."""
+    if name == RERANKING_MODEL:
+        return BertCrossEncoder(model_folder(name, FILES)).score
 
     def build(offline: bool) -> Any:
         from sentence_transformers import CrossEncoder

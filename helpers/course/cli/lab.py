@@ -11,7 +11,7 @@ from ...errors import ModelError
 from ...models.embeddings import load_embeddings
 from ...models.hub import cached_onnx, download_onnx
 from ...paths import ROOT
-from ...retrieval.rerank import RERANKING_MODEL, load_reranker
+from ...retrieval.rerank import load_reranker
 from ...settings import load_settings
 from .checkout import course_folder
 from .hub import cached_snapshot, hub_name
@@ -44,12 +44,12 @@ def setup(
 ) -> None:
     """Build the environment and fetch two small models, so that the lessons then need no network."""
     # course.py has done the building, and the repair, before it hands over.
-    for name in (hub_name(load_settings().embedding_model), RERANKING_MODEL):
-        if cached_snapshot(name) and not cached_onnx(name):  # only PyTorch's files are here, which are slow to load
-            try:
-                download_onnx(name)
-            except ModelError:
-                print(f"The faster ONNX files of {name} could not be fetched. Run this again when you are online.")
+    name = hub_name(load_settings().embedding_model)
+    if cached_snapshot(name) and not cached_onnx(name):  # only PyTorch's files are here, which are slow to load
+        try:
+            download_onnx(name)
+        except ModelError:
+            print(f"The faster ONNX files of {name} could not be fetched. Run this again when you are online.")
     embeddings = load_embeddings()
     load_reranker()("memory", ["memory"])
     print(f"Ready. {embeddings!r} gives vectors of {len(embeddings.embed_query('memory'))} numbers.")
