@@ -4,12 +4,26 @@ import warnings
 from sqlite3 import Cursor
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, MetaData, Table, delete, insert, inspect, select
+from sqlalchemy import Connection, MetaData, Table, delete, insert, inspect, select, text
 from sqlalchemy.exc import SAWarning
 
 from ...stores.database import Database
 from ...stores.namespaces import tables_of
 from ...stores.sqlite.database import SQLiteDatabase
+
+# Each table, and each index that was made by a statement of its own
+ORACLE_OBJECTS = """SELECT nvl(i.table_name, o.object_name) AS table_name, o.object_type, o.object_name, o.last_ddl_time
+FROM user_objects o LEFT JOIN user_indexes i ON o.object_type = 'INDEX' AND i.index_name = o.object_name
+WHERE o.object_type = 'TABLE' OR (i.generated = 'N' AND i.constraint_index = 'NO')
+ORDER BY o.object_type DESC, o.object_id"""
+
+
+class OracleDdl(NamedTuple):
+    """Oracle's own statements for a table. SQLAlchemy would lose a vector's size, and the kind of each index."""
+
+    objects: list[Any]  # the rows of ORACLE_OBJECTS that they were read for
+    table: str
+    indexes: list[str]
 
 
 class SavedTable(NamedTuple):
@@ -18,6 +32,7 @@ class SavedTable(NamedTuple):
     definition: Any  # on SQLite, the statements that make it with its indexes and triggers; elsewhere a `Table`
     rows: list[Any]
     last_id: int | None = None  # of SQLite's AUTOINCREMENT
+    ddl: OracleDdl | None = None
 
 
 Tables = dict[str, SavedTable]
@@ -31,6 +46,8 @@ def copy_tables(database: Database, earlier: Tables) -> Tables:
     else:
         with database.transaction(write=False) as connection:
             tables = read_tables(connection, database.namespace)
+            if database.kind == "oracle":
+                tables = _with_oracle_ddl(connection, tables, earlier)
     for name, table in tables.items():
         if name in earlier and earlier[name].rows == table.rows:
             tables[name] = table._replace(rows=earlier[name].rows)
@@ -64,11 +81,27 @@ def read_tables(connection: Connection, namespace: str) -> Tables:
     return {table.name: SavedTable(table, _rows(connection, table)) for table in metadata.sorted_tables}
 
 
+def _with_oracle_ddl(connection: Connection, tables: Tables, earlier: Tables) -> Tables:
+    """Add each table's DDL. Oracle is slow to write it out, so an unchanged table keeps that of the earlier copy."""
+    all_objects = connection.exec_driver_sql(ORACLE_OBJECTS).all()
+    ask = text("SELECT DBMS_METADATA.GET_DDL(:kind, :name) AS ddl FROM dual")
+    completed = {}
+    for name, table in tables.items():
+        objects = [row for row in all_objects if row.table_name.upper() == name.upper()]
+        ddl = earlier[name].ddl if name in earlier else None
+        if ddl is None or ddl.objects != objects:
+            binds = [{"kind": row.object_type, "name": row.object_name} for row in objects]
+            create, *indexes = [connection.execute(ask, each).scalar_one() for each in binds]
+            ddl = OracleDdl(objects, create, indexes)
+        completed[name] = table._replace(ddl=ddl)
+    return completed
+
+
 def write_tables(connection: Connection, namespace: str, saved: Tables) -> bool:
     """Put back what `read_tables` read. A table that is still there keeps its definition, less any newer index."""
     now = read_tables(connection, namespace)
     changed = now.keys() != saved.keys() or any(now[name].rows != saved[name].rows for name in saved)
-    for name, (table, _, _) in reversed(now.items()):
+    for name, (table, *_) in reversed(now.items()):
         if name not in saved:
             table.drop(connection)
             continue
@@ -78,13 +111,20 @@ def write_tables(connection: Connection, namespace: str, saved: Tables) -> bool:
                 index.drop(connection)
     if not changed:
         return False
-    for name in saved.keys() - now.keys():
-        saved[name].definition.create(connection)
-    for table, _, _ in reversed(saved.values()):  # only now, because Oracle commits at each change of a definition
+    dropped = [table for name, table in saved.items() if name not in now]
+    for table, _, _, ddl in dropped:
+        if ddl:
+            connection.exec_driver_sql(ddl.table)
+        else:
+            table.create(connection)
+    for table, *_ in reversed(saved.values()):  # only now, because Oracle commits at each change of a definition
         connection.execute(delete(table))
-    for table, rows, _ in saved.values():
+    for table, rows, *_ in saved.values():
         if rows:
             connection.execute(insert(table), rows)
+    for *_, ddl in dropped:  # last, because an IVF index is built from the rows
+        for statement in ddl.indexes if ddl else ():
+            connection.exec_driver_sql(statement)
     return True
 
 
@@ -126,7 +166,7 @@ def _restore_sqlite(cursor: Cursor, namespace: str, saved: Tables) -> bool:
         kind = "VIEW" if now[name].definition[0].startswith("CREATE VIEW") else "TABLE"
         cursor.execute(f"DROP {kind} IF EXISTS {_quoted(name)}")
     for name in _virtual_first(saved):
-        (create, *_), rows, last_id = saved[name]
+        (create, *_), rows, last_id, _ = saved[name]
         if cursor.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchall():
             cursor.execute(f"DELETE FROM {_quoted(name)}")  # a virtual table has just made it
         else:

@@ -1,8 +1,11 @@
 """Oracle Database, through the thin driver. SQLAlchemy and `OracleVS` borrow from one pool."""
 
+import json
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import oracledb
@@ -40,7 +43,11 @@ class OracleDatabase(Database):
         self._pool: oracledb.ConnectionPool | None = self._open_pool()
         # NullPool keeps no connections of its own: closing one hands it back to Oracle's pool, which resets it.
         engine = create_engine(
-            "oracle+oracledb://", creator=self._acquire, poolclass=NullPool, pool_reset_on_return=None
+            "oracle+oracledb://",
+            creator=self._acquire,
+            poolclass=NullPool,
+            pool_reset_on_return=None,
+            json_serializer=partial(json.dumps, default=_json_number),
         )
         self._use_engine(engine)
         event.listen(self.engine, "before_cursor_execute", _send_long_text_as_clobs, named=True)
@@ -239,6 +246,13 @@ class OracleDatabase(Database):
 
     def __repr__(self) -> str:
         return f"OracleDatabase({str(self.address)!r}, namespace={self.namespace!r})"
+
+
+def _json_number(value: Any) -> int | float:
+    """Let a JSON value that was read be written back. The driver gives each of its numbers as a `Decimal`."""
+    if not isinstance(value, Decimal):
+        raise TypeError(f"JSON cannot hold a {type(value).__name__}.")
+    return int(value) if value == value.to_integral_value() else float(value)
 
 
 def _send_long_text_as_clobs(cursor: oracledb.Cursor, parameters: Any, **_: Any) -> None:

@@ -1,10 +1,10 @@
 """Stand-ins for the driver. They record each call and give scripted replies. They run no SQL."""
 
-import copy
 import hashlib
 import json
 import re
 from dataclasses import dataclass, field
+from decimal import Decimal
 from types import SimpleNamespace
 from typing import Any
 
@@ -197,7 +197,7 @@ class Cursor:
         reply = recorder.record(Call(squeeze(sql), rows, types, options, handler, self.connection.call_timeout))
         self._counts = [reply.rowcount] * len(rows) if options.get("arraydmlrowcounts") else None
         self.rowcount = reply.rowcount
-        self._rows = [tuple(row.values()) if isinstance(row, dict) else row for row in copy.deepcopy(reply.rows)]
+        self._rows = [tuple(map(as_fetched, row.values() if isinstance(row, dict) else row)) for row in reply.rows]
         if sql.split()[0].upper() == "SELECT":
             self.description = [Column(name, recorder.dimensions) for name in _column_names(sql, reply.rows)]
 
@@ -217,6 +217,13 @@ class Column(tuple):
         column = super().__new__(cls, (name.upper(), None, None, None, None, None, None))  # Oracle's case
         column.vector_dimensions = dimensions
         return column
+
+
+def as_fetched(value):
+    """A value as the real driver gives it: each number in a JSON column is a `Decimal`."""
+    if isinstance(value, dict | list):
+        return json.loads(json.dumps(value, default=float), parse_int=Decimal, parse_float=Decimal)
+    return value
 
 
 def _column_names(sql, rows):
