@@ -1,11 +1,9 @@
-# `python course.py` builds this for you. Python packages and their versions are listed in pyproject.toml.
+# `python course.py` gives this to conda on a computer that has no suitable Python, and then installs the packages with pip.
+# To do that by hand: conda env create, activate it, and run pip install --editable ".[course]"
 name: memory-aware-agents
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
+  - python=3.12
   - pip
-  - pytorch-cpu=2.13.* # for Linux, where pip's build brings several GB of CUDA. Elsewhere, delete this line.
-  - pip:
-      - --editable .[course,test]

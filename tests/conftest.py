@@ -20,6 +20,8 @@ ORACLE_SETTINGS = {
     for name in ("MEMORY_TEST_ORACLE", "MEMORY_NAMESPACE", "MEMORY_ORACLE_WALLET", "MEMORY_ORACLE_WALLET_PASSWORD")
     if ORACLE_URL and name in os.environ
 }
+if ORACLE_URL:  # a lesson empties its tables, and those without this prefix are the student's own
+    ORACLE_SETTINGS["MEMORY_NAMESPACE"] = ORACLE_SETTINGS.get("MEMORY_NAMESPACE") or f"T{secrets.token_hex(3)}"
 
 # `.ci/run` sets this. The tests in these places, and those marked `every_database`, then also run on PostgreSQL.
 POSTGRES_URL = os.environ.get("MEMORY_TEST_POSTGRES", "")
@@ -71,6 +73,15 @@ def embeddings():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "every_database: also runs on PostgreSQL")
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(items):
+    """Keep a file's tests in one process, where they share its fixtures. Lessons are slow, so each goes by itself."""
+    for item in items:
+        is_lesson = item.path.name == "test_lessons.py" and item.get_closest_marker("lessons")
+        if not is_lesson:
+            item.add_marker(pytest.mark.xdist_group(item.path.relative_to(ROOT).as_posix().replace("/", ".")))
 
 
 def pytest_generate_tests(metafunc):

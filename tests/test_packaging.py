@@ -6,6 +6,7 @@ import shutil
 import site
 import subprocess
 import sys
+import tomllib
 import venv
 import zipfile
 from pathlib import Path
@@ -18,6 +19,7 @@ from helpers.paths import DATA, PACKAGE, ROOT
 from tests.support.files import workbook, write
 from tests.support.loopback import LoopbackServer, Response
 from tests.support.papers import pdf
+from tests.wheels import requirements
 
 # Runs the sample application, with every module named in `absent` made impossible to import.
 APPLICATION = """
@@ -82,30 +84,23 @@ def test_pytorch_and_the_notebook_libraries_come_only_with_extras(required):
     assert not required & {*heavy, "datasets", "pyarrow", "pandas"}
 
 
-@pytest.mark.parametrize(
-    ("platform", "machine", "release", "has_wheel"),
-    [
-        ("linux", "x86_64", "5.15.0-122.generic", True),
-        ("linux", "aarch64", "6.8.0-rpi", True),
-        ("win32", "AMD64", "10", True),
-        ("win32", "ARM64", "11", False),
-        ("darwin", "arm64", "23.6.0", True),
-        ("darwin", "arm64", "22.6.0", False),
-        ("darwin", "x86_64", "24.1.0", False),
-    ],
-)
-def test_the_course_asks_for_pytorch_only_where_it_has_a_wheel(wheel, platform, machine, release, has_wheel):
-    [info] = [path for path in zipfile.Path(wheel).iterdir() if path.name.endswith(".dist-info")]
-    computer = {"sys_platform": platform, "platform_machine": machine, "platform_release": release}
-    requirements = [Requirement(line) for line in importlib.metadata.PathDistribution(info).requires]
+def asked_for(computer, macos=0):
+    return {Requirement(line).name for line in requirements(computer, macos, "3.12")}
 
-    def wanted(extra):
-        return {each.name for each in requirements if each.marker and each.marker.evaluate(computer | {"extra": extra})}
 
-    pytorch = {"torch", "sentence-transformers"}
-    assert wanted("course") & pytorch == (pytorch if has_wheel else set())
-    assert "langchain-huggingface" in wanted("course")
-    assert wanted("local") >= pytorch
+def test_a_student_installs_what_lessons_and_assignments_need_and_no_more():
+    names = asked_for("linux-x86_64")
+    assert names >= {"jupyterlab", "datasets", "langmem", "pytest", "hypothesis"}
+    assert not names & {"torch", "sentence-transformers", "playwright", "psycopg", "pytest-xdist"}
+
+
+def test_windows_on_arm_is_asked_for_nothing_that_needs_pyarrow_tiktoken_or_psycopg_binary():
+    assert not asked_for("win-arm64") & {"datasets", "langmem", "psycopg"}
+
+
+def test_the_peers_extra_has_all_that_the_speed_benchmark_looks_for():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["optional-dependencies"]
+    assert {Requirement(line).name for line in extras["peers"]} >= {"mem0ai", "langgraph", "langchain"}
 
 
 def test_a_copy_under_another_name_runs_the_application_with_no_extra(required, model_server, embeddings):
@@ -125,7 +120,7 @@ def test_a_copy_under_another_name_runs_the_application_with_no_extra(required, 
         program = APPLICATION.format(absent=sorted((absent | {"helpers"}) - sys.stdlib_module_names))
         printed = run(sys.executable, "-c", program, MEMORY_EMBEDDING_MODEL="mock", **servers)
     assert "2 new" in printed and "Answer: Of nylon." in printed and "Exported" in printed
-    assert "ripstop" in model_server.requests[0].text and "torch" in absent
+    assert "ripstop" in model_server.requests[0].text and "jupyterlab" in absent
 
 
 @pytest.mark.lessons

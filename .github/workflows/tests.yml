@@ -28,6 +28,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+          cache: pip
       - name: Keep the small models between runs
         uses: actions/cache@v4
         with:
@@ -43,4 +44,6 @@ jobs:
         uses: mamba-org/setup-micromamba@v2
       - name: Lint, check types, and run the tests and the lessons
         if: runner.os == 'Linux'
+        env:
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu # the usual build brings several GB of CUDA
         run: .ci/run

@@ -72,7 +72,8 @@ async def test_bad_arguments_are_explained_and_the_server_goes_on(memory):
         assert len(await use(client, "search", query="plumes", kind="knowledge_base")) == 1
 
 
-async def test_the_command_serves_one_user_with_nothing_but_protocol_on_stdout(memory, namespace, database_url, caplog):
+async def test_the_command_serves_one_user_with_nothing_but_protocol_on_stdout(memory, database_url, caplog):
+    namespace = memory.stores.database.namespace
     settings = {"PYTHONPATH": str(ROOT), "MEMORY_NAMESPACE": namespace, "MEMORY_DATABASE": database_url}
     arguments = ["-c", COMMAND, "mcp", "--user", memory.user_id]
     server = StdioServerParameters(command=sys.executable, args=arguments, env={**os.environ, **settings})

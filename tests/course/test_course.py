@@ -2,17 +2,18 @@
 
 import os
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import course
+from tests.wheels import COMPUTERS
 
 
 class Computer:
     def __init__(self):
         self.programs, self.commands = [], []
+        self.suitable = []  # the other Pythons that have every wheel
         self.failing = self.interrupted = None  # a word in the command that does so
 
     def which(self, name):
@@ -23,12 +24,14 @@ class Computer:
         if "pip" not in command:
             (course.VENV / "bin").mkdir(parents=True, exist_ok=True)
             (course.VENV / "bin" / "python").touch()
-            if "--prefix" in command:
-                (course.VENV / "conda-meta").mkdir()
-                self.recipe = Path(command[-1]).read_text()
+            self.suitable.append(str(course.VENV / "bin" / "python"))
         if self.interrupted in command:
             raise KeyboardInterrupt
         return int(self.failing in command)
+
+    def run(self, command, **_):
+        """Another Python is asked about itself."""
+        return SimpleNamespace(returncode=0, stdout=str(command[0] in self.suitable).encode(), stderr="")
 
     def ran(self, word):
         return sum(word in command for command in self.commands)
@@ -44,46 +47,95 @@ def computer(tmp_path, monkeypatch):
     monkeypatch.setattr(course, "subprocess", computer)
     monkeypatch.setattr(course.shutil, "which", computer.which)
     monkeypatch.setattr(course, "sys", SimpleNamespace(**vars(sys) | {"platform": "linux", "argv": ["course.py"]}))
+    monkeypatch.setattr(course.sysconfig, "get_platform", lambda: "linux-x86_64")
     return computer
 
 
-@pytest.mark.parametrize("program", ["micromamba", "mamba", "conda"])
-def test_conda_is_used_where_it_is_found(computer, program):
-    computer.programs = [program]
+def test_a_supported_python_builds_the_environment_and_installs_only_what_the_lessons_need(computer):
+    computer.programs = ["conda", "uv"]
     course.prepare()
     create, install = computer.commands
-    assert create[0] == program and "--editable" in install
-    assert "pytorch-cpu" in computer.recipe
+    assert create[:3] == [sys.executable, "-m", "venv"]
+    assert install[-2:] == ["--editable", ".[course]"] and "--prefer-binary" in install
 
 
-@pytest.mark.parametrize("platform", ["darwin", "win32"])
-def test_only_linux_asks_conda_for_pytorch(computer, platform):
-    computer.programs = ["conda"]
-    course.sys.platform = platform
+def test_the_test_command_adds_what_the_tests_need_once(computer, monkeypatch):
+    monkeypatch.setattr(course, "hand_over", lambda *_, **__: 0)
+    for typed in ("demo", "test", "demo", "test"):
+        course.sys.argv[1:] = [typed]
+        course.main()
+    assert [command[-1] for command in computer.commands[1:]] == [".[course]", ".[course,test]"]
+
+
+@pytest.mark.parametrize(
+    ("programs", "chosen"),
+    [
+        (["python3.12", "python3.13", "conda"], "python3.13"),  # this 3.12 is a 32-bit build, say
+        (["py", "conda"], "py"),
+        (["micromamba", "uv"], "micromamba"),
+        (["mamba"], "mamba"),
+        (["conda"], "conda"),
+        (["python3.12", "uv"], "uv"),
+    ],
+)
+def test_a_python_that_is_too_new_finds_one_that_will_do(computer, programs, chosen):
+    course.sys.version_info = (3, 15, 0)
+    computer.programs, computer.suitable = programs, ["python3.13", "py"]
     course.prepare()
-    assert "python=" in computer.recipe
-    assert "pytorch" not in computer.recipe
-    assert computer.ran("--editable") == 1
+    create, install = computer.commands
+    assert create[0] == chosen and "--editable" in install
 
 
-def test_without_conda_venv_is_used_with_the_cpu_build_of_torch(computer):
+@pytest.mark.parametrize("version", [(3, 9), (3, 15)])
+def test_with_no_python_that_will_do_nothing_is_built(computer, version):
+    course.sys.version_info = version
+    with pytest.raises(SystemExit, match=r"Install 64-bit Python 3\.12"):
+        course.prepare()
+    assert computer.commands == [] and not course.VENV.exists()
+
+
+@pytest.mark.parametrize(
+    ("machine", "darwin", "is_supported"),
+    [("x86_64", "24.1", False), ("arm64", "22.6", False), ("arm64", "25.0", True)],
+)
+def test_python_3_14_suits_only_some_macs(monkeypatch, machine, darwin, is_supported):
+    course.sys.platform, course.sys.version_info = "darwin", (3, 14, 0)
+    monkeypatch.setattr(course.platform, "machine", lambda: machine)
+    monkeypatch.setattr(course.platform, "release", lambda: darwin)
+    assert course.is_supported() == is_supported
+
+
+def test_a_python_without_ensurepip_is_told_which_package_to_add(computer, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ensurepip", None)
+    with pytest.raises(SystemExit, match="python3-venv"):
+        course.prepare()
+    assert computer.commands == []
+
+
+def test_an_environment_of_an_unsupported_python_is_replaced_once_there_is_a_better_one(computer):
+    (course.VENV / "bin").mkdir(parents=True)
+    for name in ("bin/python", "left-over"):
+        (course.VENV / name).touch()
+    assert "cannot use made it" in " ".join(course.diagnose())
+    course.sys.version_info = (3, 15, 0)
+    with pytest.raises(SystemExit, match="Install 64-bit"):
+        course.prepare()
+    assert (course.VENV / "left-over").exists()
+    course.sys.version_info = (3, 11, 0)
     course.prepare()
-    create, torch, install = computer.commands
-    assert "venv" in create and "--editable" in install
-    assert "--prefer-binary" in install
-    assert course.CPU_TORCH in torch and torch[-1].startswith("torch>=")
+    assert course.is_ready() and not (course.VENV / "left-over").exists()
 
 
-def test_a_missing_cpu_build_does_not_stop_the_install(computer):
-    computer.failing = "--index-url"
-    assert course.prepare().exists() and course.STAMP.exists()
+def test_conda_is_asked_for_the_python_that_suits_every_computer():
+    assert f"python={course.USUAL_PYTHON}\n" in (course.ROOT / "environment.yml").read_text()
+    assert all(course.USUAL_PYTHON in course.supported_versions(name, macos) for name, macos, _ in COMPUTERS)
 
 
 def test_packages_are_installed_again_only_when_the_dependencies_change(computer):
     course.prepare()
     course.prepare()
     assert computer.ran("--editable") == 1
-    (course.ROOT / "pyproject.toml").write_text('"torch>=3"')
+    (course.ROOT / "pyproject.toml").write_text('"numpy>=3"')
     course.prepare()
     assert (computer.ran("venv"), computer.ran("--editable")) == (1, 2)
 
@@ -98,13 +150,6 @@ def test_a_broken_set_up_is_finished_by_the_next_run(computer, step, trouble):
     setattr(computer, trouble, None)
     course.prepare()
     assert course.STAMP.exists() and computer.ran(step) == 2
-
-
-def test_an_old_python_is_told_what_it_needs(computer):
-    course.sys.version_info = (3, 9)
-    with pytest.raises(SystemExit, match=r"3\.11"):
-        course.prepare()
-    assert computer.commands == []
 
 
 def test_a_folder_without_python_is_not_deleted():

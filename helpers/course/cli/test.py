@@ -13,7 +13,8 @@ from ...settings import load_settings
 from ...stores.connect import connect_database
 from .checkout import course_folder, default_environment
 
-IN_PARALLEL = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
+# tests/conftest.py puts the tests of one file in a group, and leaves out the lessons, which go to any free process.
+IN_PARALLEL = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadgroup", "--durations=15")
 
 
 def test(

@@ -41,7 +41,7 @@ def pip(monkeypatch):
     fake = SimpleNamespace(commands=[], code=0)
     monkeypatch.setattr(wheels.subprocess, "call", call)
     monkeypatch.setattr(wheels, "kind_of", lambda python: course.kind() if python == sys.executable else python)
-    monkeypatch.setattr(wheels, "_installed", lambda: ["numpy==1", "torch==2.13.0"])
+    monkeypatch.setattr(wheels, "_installed", lambda: ["numpy==1"])
     return fake
 
 
@@ -147,11 +147,10 @@ def test_the_rehearsal_in_use_is_packed(stick, tmp_path, monkeypatch):
     assert Rehearsal(stick / command.NAME / "rehearsal").read().model == "mock"
 
 
-def test_on_linux_only_the_cpu_build_of_torch_will_do(pip, tmp_path, monkeypatch):
-    monkeypatch.setattr(wheels, "sys", SimpleNamespace(platform="linux", executable=sys.executable))
+def test_the_wheels_are_those_of_a_students_install_in_the_versions_installed_here(pip, tmp_path):
     wheels.gather(sys.executable, tmp_path / "wheels")
-    assert course.CPU_TORCH in pip.commands[0] and pip.pins == ["numpy==1", pip.commands[0][-1]]
-    assert pip.pins[1].endswith("+cpu")
+    [command] = pip.commands
+    assert ".[course]" in command and pip.pins == ["numpy==1"]
 
 
 def test_a_failure_leaves_an_earlier_bundle_as_it_was(stick, pip, monkeypatch):

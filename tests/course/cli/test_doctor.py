@@ -140,10 +140,19 @@ def test_missing_and_unsuitable_packages_are_listed(tmp_path, monkeypatch):
     assert status == "FAIL" and detail.endswith("must be <1; absent-too is missing.") and "--repair" in fix
 
 
-def test_a_full_disk_and_an_old_python_fail(monkeypatch):
+def test_a_full_disk_fails(monkeypatch):
     monkeypatch.setattr(basics.shutil, "disk_usage", lambda path: SimpleNamespace(free=1e8))
-    monkeypatch.setattr(basics, "sys", SimpleNamespace(version_info=(3, 9)))
-    assert basics.check_disk().status == basics.check_python().status == "FAIL"
+    assert basics.check_disk().status == "FAIL"
+
+
+@pytest.mark.parametrize("version", [(3, 9, 0), (3, 15, 0)])
+@pytest.mark.parametrize(("programs", "status", "words"), [([], "FAIL", "Python 3.12"), (["uv"], "ok", "will use uv")])
+def test_an_unsupported_python_fails_unless_another_can_be_had(monkeypatch, version, programs, status, words):
+    monkeypatch.setattr(shutil, "which", lambda name: name if name in programs else None)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "version_info", version)
+        finding = basics.check_python()
+    assert finding.status == status and words in finding.detail + finding.fix
 
 
 @pytest.mark.parametrize("state", ["not built yet", "Python does not start", "unfinished", "cannot be imported"])
@@ -157,7 +166,7 @@ def test_it_is_useful_without_a_working_environment_and_builds_none(tmp_path, st
     elif state != "not built yet":
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", course / ".venv"], check=True)
     if state == "cannot be imported":
-        program = "import course; course.STAMP.write_text(course.fingerprint())"
+        program = "import course; course.STAMP.write_text(f'{course.fingerprint()} {course.PACKAGES}')"
         subprocess.run([sys.executable, "-c", program], cwd=course, check=True)
 
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

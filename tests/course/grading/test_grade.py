@@ -32,6 +32,7 @@ RIGHT = "from .given import TWO\ndef double(n): return TWO * n"
 def _small_course(tmp_path, monkeypatch):
     monkeypatch.setattr(checkout, "ROOT", tmp_path / "course")
     write("course/course.py", "")
+    write("course/lessons/solutions/my_agent/__init__.py", "")
     write("course/lessons/solutions/my_agent/given.py", "TWO = 2")
     write("course/lessons/assignments/checking.py", "")
     for name in ("erasing", "hybrid"):
@@ -150,6 +151,17 @@ def test_bad_input_gets_a_clear_error(arguments, reason):
     Path("empty").mkdir()
     with pytest.raises(InvalidInputError, match=reason):
         run("grade", *arguments)
+
+
+def test_the_graders_own_my_agent_is_not_the_one_that_is_marked(tmp_path, monkeypatch):
+    write("checkout/my_agent/__init__.py", "")  # as doing lesson 01 leaves it, in a folder that Python searches
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "checkout"))
+    monkeypatch.setattr(running, "INHERITED", (*running.INHERITED, "PYTHONPATH"))
+    write("class/ana/my_agent/erasing.py", RIGHT)
+    run("grade", "class", "--only", "erasing")
+    with next(Path("grades").glob("*.csv")).open(encoding="utf-8-sig") as file:
+        [row] = csv.DictReader(file)
+    assert float(row["erasing"]) == 100
 
 
 def test_a_student_gets_the_starter_once_and_then_the_checks(tmp_path, monkeypatch):

@@ -1,6 +1,5 @@
 """Gathering a wheel of everything that the course installs, for one kind of computer."""
 
-import os
 import runpy
 import subprocess
 import sys
@@ -15,12 +14,12 @@ BUILD_TOOLS = ["hatchling", "editables"]  # pip would fetch these, to install th
 
 def kind_of(python: str) -> str:
     """Return the name under which `course.py` looks for the wheels of that Python."""
-    program = "import runpy, sys; assert sys.version_info >= (3, 11); print(runpy.run_path(sys.argv[1])['kind']())"
+    program = "import runpy, sys; c = runpy.run_path(sys.argv[1]); assert c['is_supported'](); print(c['kind']())"
     try:
         command = [python, "-c", program, str(ROOT / "course.py")]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
     except (OSError, subprocess.CalledProcessError):
-        raise InvalidInputError(f"{python} is not Python 3.11 or later. Give --python the path of one.") from None
+        raise InvalidInputError(f"{python} is not a supported Python. Give --python the path of one.") from None
 
 
 def gather(python: str, folder: Path) -> None:
@@ -29,11 +28,6 @@ def gather(python: str, folder: Path) -> None:
     pip = [sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check", "--quiet"]
     pins = _installed() if kind_of(python) == course["kind"]() else []
     folder.mkdir(parents=True)
-    if sys.platform == "linux":  # naming the CPU build keeps out several GB of CUDA, whatever else goes wrong
-        torch = f"torch=={metadata.version('torch').partition('+')[0]}+cpu"
-        pins = [*(pin for pin in pins if not pin.startswith("torch==")), torch]
-        if index := os.environ.get("MEMORY_TORCH_INDEX", course["CPU_TORCH"]):
-            _run([*pip, "download", "--no-deps", "--dest", str(folder), "--index-url", index, torch])
     constraints = folder.with_name(f"{folder.name}.txt")
     constraints.write_text("\n".join(pins), encoding="utf-8")
     places = ["--wheel-dir", str(folder), "--find-links", str(folder), "--constraint", str(constraints)]

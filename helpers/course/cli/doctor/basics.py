@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import platform
+import runpy
 import shutil
 import subprocess
 import sys
@@ -19,8 +20,7 @@ ROOT = Path(__file__).resolve().parents[4]
 OK = "ok"
 OPTIONAL = "--"
 FAIL = "FAIL"
-OLDEST_PYTHON = (3, 11)
-GIGABYTES_TO_BUILD = 5
+GIGABYTES_TO_BUILD = 3
 GIGABYTES_TO_RUN = 0.5
 DOCKER_SECONDS = 10
 
@@ -35,13 +35,19 @@ class Finding(NamedTuple):
 
 
 def check_python() -> Finding:
-    """Check that this Python is new enough, or that conda can fetch one."""
+    """Check that the course can use this Python, or can find another. `course.py` decides both."""
+    course = runpy.run_path(str(ROOT / "course.py"))
     found = f"{platform.python_version()} on {platform.system()} {platform.machine()}"
-    if sys.version_info >= OLDEST_PYTHON:
+    if course["can_build"]() or (in_environment() and course["is_supported"]()):
         return Finding(OK, "Python", found)
-    if any(map(shutil.which, ("micromamba", "mamba", "conda"))):
-        return Finding(OK, "Python", f"{found}. That is too old, but conda is here, and will fetch 3.11.")
-    return Finding(FAIL, "Python", f"{found}, and the course needs 3.11.", "Install Python 3.11 or later, or conda.")
+    if command := course["creation_command"]():
+        return Finding(OK, "Python", f"{found}. The course cannot use that one, and will use {Path(command[0]).name}.")
+    return Finding(FAIL, "Python", f"{found}.", course["which_python_to_get"]())
+
+
+def in_environment() -> bool:
+    """Return whether this is the Python in the course's .venv."""
+    return Path(sys.prefix).resolve() == (ROOT / ".venv").resolve()
 
 
 def check_disk(needed: float = GIGABYTES_TO_RUN) -> Finding:
@@ -54,26 +60,31 @@ def check_disk(needed: float = GIGABYTES_TO_RUN) -> Finding:
     return Finding(OK, "Disk", f"{free:.0f} GB free")
 
 
-def check_packages() -> Finding:
-    """Check the installed packages against the versions in pyproject.toml."""
-    repair = "Run `python course.py setup --repair`."
-    try:
-        import tomllib
+def course_requirements(markers: dict[str, str] | None = None) -> list[Any]:
+    """Return what pyproject.toml asks a student to install: on this computer, or on one that has these markers."""
+    import tomllib
 
-        from packaging.requirements import Requirement
-    except ImportError as error:
-        return Finding(FAIL, "Packages", f"{error.name} is missing.", repair)
+    from packaging.requirements import Requirement
 
     def wanted(lines: list[str]) -> Iterator[Any]:
         for requirement in map(Requirement, lines):
             if requirement.name == project["name"]:
                 for extra in sorted(requirement.extras):
                     yield from wanted(project["optional-dependencies"][extra])
-            elif not requirement.marker or requirement.marker.evaluate():
+            elif not requirement.marker or requirement.marker.evaluate(markers):
                 yield requirement
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    requirements = list(wanted([*project["dependencies"], f"{project['name']}[course]"]))
+    return list(wanted([*project["dependencies"], f"{project['name']}[course]"]))
+
+
+def check_packages() -> Finding:
+    """Check the installed packages against the versions in pyproject.toml."""
+    repair = "Run `python course.py setup --repair`."
+    try:
+        requirements = course_requirements()
+    except ImportError as error:
+        return Finding(FAIL, "Packages", f"{error.name} is missing.", repair)
     problems = []
     for requirement in requirements:
         try:
@@ -130,12 +141,11 @@ def report(findings: Iterable[Finding]) -> int:
 
 def without_the_package(problem: str, fix: str) -> Iterator[Finding]:
     """Yield the findings that need no environment, with the reason why there is none."""
-    in_environment = Path(sys.prefix).resolve() == (ROOT / ".venv").resolve()
     yield check_python()
     yield Finding(FAIL, "Environment", f"{problem} Models, the database and keys are checked once it works.", fix)
-    if in_environment:
+    if in_environment():
         yield check_packages()
-    yield check_disk(GIGABYTES_TO_RUN if in_environment else GIGABYTES_TO_BUILD)
+    yield check_disk(GIGABYTES_TO_RUN if in_environment() else GIGABYTES_TO_BUILD)
     yield check_docker()
 
 
