@@ -2,7 +2,6 @@
 
 import logging
 import os
-import threading
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
@@ -15,6 +14,7 @@ from langchain_core.vectorstores import InMemoryVectorStore, VectorStore
 
 from ..checks import check_count, check_metadata, check_name, check_text
 from ..errors import InvalidInputError
+from ..forks import ForkSafeLock
 from ..stamps import content_id
 from .folder import MAX_FILE_BYTES, Folder, is_named_for
 from .front_matter import ID_KEY, Page, parse, render
@@ -37,7 +37,7 @@ class MarkdownStore(VectorStore):
         self.user_id = check_name(user_id, "user_id")
         self._folder = Folder(Path(folder), self.user_id)
         self.path = self._folder.path
-        self._lock = threading.RLock()
+        self._lock = ForkSafeLock()
         self._parsed: dict[bytes, Page] = {}
         self._files: dict[str, tuple[str, Page]] = {}  # each id's file name and contents
         self._problems: dict[str, str] = {}

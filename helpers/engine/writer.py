@@ -1,7 +1,6 @@
 """The writing half of the engine: what is worth keeping, what is a repeat, and what a correction replaces."""
 
-import threading
-
+from ..forks import ForkSafeLock
 from ..memory.base import interleave
 from ..memory.facts.judge import compare
 from ..memory.full import MemoryManager
@@ -22,7 +21,7 @@ class NoteWriter:
     def __init__(self, notes: Notes, memory: MemoryManager) -> None:
         self._notes = notes
         self._memory = memory
-        self._lock = threading.Lock()  # from looking for a repeat until the note is written
+        self._lock = ForkSafeLock()  # from looking for a repeat until the note is written
 
     def evaluate(self, llm: ChatModel, situation: Situation, thread_id: str, message_ids: list[str]) -> list[Note]:
         """Only the user's own words are read: a recalled memory, an answer or a tool result never becomes a note."""

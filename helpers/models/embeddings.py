@@ -1,7 +1,6 @@
 """The embedding model, which turns text into vectors."""
 
 import os
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -13,6 +12,7 @@ from langchain_core.embeddings import Embeddings
 
 from ..checks import check_text
 from ..errors import ModelError
+from ..forks import ForkAware, ForkSafeLock, keep_forever
 from ..settings import Settings, load_settings
 from .hub import ONNX_MODEL, TOKENIZER, load_with_pytorch, onnx_folder
 from .remote_embeddings import RemoteEmbeddings
@@ -55,7 +55,7 @@ class LocalEmbeddings(Embeddings):
 
     def __init__(self, model_name: str) -> None:
         self.model_name = model_name
-        self._lock = threading.Lock()  # PyTorch's tokenizer cannot be shared between threads
+        self._lock = ForkSafeLock()  # PyTorch's tokenizer cannot be shared between threads
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         """Return a vector for each text."""
@@ -94,8 +94,8 @@ def _mean_pooled(token_vectors: np.ndarray) -> list[float]:
     return vector
 
 
-class OnnxModel:
-    """A BERT model and its tokenizer, run by ONNX Runtime. The embedder and the reranker are both such models."""
+class OnnxModel(ForkAware):
+    """A BERT model and its tokenizer, run by ONNX Runtime."""
 
     def __init__(self, folder: Path, max_tokens: int) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports its use to Microsoft
@@ -115,6 +115,11 @@ class OnnxModel:
             ) from error
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(max_tokens)
+        self.watch_forks()
+
+    def after_fork_in_child(self) -> None:
+        """Never free the session here. That would wait for its threads, which exist only in the parent."""
+        keep_forever(self._session)
 
     def run(self, texts: Sequence[str | tuple[str, str]], read: Callable[[np.ndarray], T]) -> list[T]:
         """Return what `read` makes of the model's output for each text, or each pair of texts."""

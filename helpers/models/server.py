@@ -15,6 +15,7 @@ import httpx2
 
 from ..checks import valid_unicode
 from ..errors import ContextOverflowError, InvalidInputError, ModelError, ModelTimeoutError
+from ..forks import ForkAware, keep_forever
 from ..text import one_line
 from .chat import ChatModel, Json, Progress, Reply, Request
 
@@ -38,7 +39,7 @@ WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_conte
 CHAT_SETTINGS = {"key": "OPENAI_API_KEY", "model": "MEMORY_MODEL", "url": "OPENAI_BASE_URL"}
 
 
-class Server:
+class Server(ForkAware):
     """An OpenAI-compatible server. `setting_names` are the settings that its errors tell the user to check."""
 
     def __init__(
@@ -80,6 +81,7 @@ class Server:
                 except httpx2.ReadTimeout:  # the client would retry this, and so wait as long twice more
                     raise _NoReplyError from None
 
+        self.watch_forks()
         return openai.OpenAI(
             base_url=self.base_url,
             api_key=self._api_key or "none",
@@ -87,6 +89,10 @@ class Server:
             max_retries=self.retries,
             http_client=HttpClient(trust_env=not self.is_local),  # a proxy cannot reach our loopback
         )
+
+    def after_fork_in_child(self) -> None:
+        """Make a new client at the next request. On the parent's open connections, replies could be mixed up."""
+        keep_forever(vars(self).pop("client", None))
 
     @cached_property
     def windows(self) -> dict[str, int | None]:

@@ -209,3 +209,27 @@ def test_a_lock_that_another_thread_holds_is_free_in_the_child(fork):
             return "taken"
 
     assert fork(take)() == "taken"
+
+
+def test_a_child_talks_to_the_model_server_through_a_client_of_its_own(llm, fork):
+    parents = llm.server.client
+    assert fork(lambda: llm.server.client is parents or llm.server.model_names())() == llm.server.model_names()
+    assert llm.server.client is parents
+
+
+EMBEDDING = """
+import os, signal, sys
+from helpers import load_embeddings
+
+before = load_embeddings().embed_query("A red kite.")
+if not os.fork():
+    signal.alarm(60)
+    sys.exit(load_embeddings().embed_query("A red kite.") != before)
+sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+@pytest.mark.lessons
+def test_a_child_can_use_the_embedding_model_that_its_parent_loaded_and_then_end():
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", EMBEDDING], env=environment, check=True)
