@@ -14,9 +14,10 @@ Model = TypeVar("Model")
 
 ONNX_MODEL = "onnx/model.onnx"  # full precision: the int8 file beside it gives different vectors
 TOKENIZER = "tokenizer.json"
-# Where each model's ONNX file is. Some mirrors of the Hub lack the publisher's, and have Xenova's export of it.
+# Where each model's ONNX file is. Xenova's export of the embedder is on mirrors of the Hub that lack its publisher's.
 ONNX_REPOSITORIES = {
-    "sentence-transformers/all-MiniLM-L6-v2": ("sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2"),
+    "sentence-transformers/all-MiniLM-L6-v2": "Xenova/all-MiniLM-L6-v2",
+    "cross-encoder/ms-marco-MiniLM-L6-v2": "cross-encoder/ms-marco-MiniLM-L6-v2",
 }
 
 
@@ -47,10 +48,8 @@ def model_folder(name: str, files: tuple[str, ...]) -> Path:
 
 def cached_onnx(name: str) -> Path | None:
     """Return the folder of a model's ONNX files, if they have been downloaded."""
-    for repository in ONNX_REPOSITORIES.get(name, ()):
-        if folder := _cached(repository, ONNX_MODEL, TOKENIZER):
-            return folder
-    return None
+    repository = ONNX_REPOSITORIES.get(name)
+    return _cached(repository, ONNX_MODEL, TOKENIZER) if repository else None
 
 
 def cached_pytorch(name: str) -> Path | None:
@@ -62,15 +61,17 @@ def download_onnx(name: str) -> Path | None:
     """Download a model's ONNX files and return their folder, or None if the Hub has none."""
     from huggingface_hub import hf_hub_download
 
-    for repository in ONNX_REPOSITORIES.get(name, ()):
-        try:
-            hf_hub_download(repository, ONNX_MODEL)
-            return Path(hf_hub_download(repository, TOKENIZER)).parent
-        except Exception as error:  # the Hub, its HTTP client and the file system each have their own
-            response = getattr(error.__cause__, "response", None)
-            if getattr(response, "status_code", None) != 404:
-                raise ModelError(_cannot_download(name, error)) from error
-    return None
+    repository = ONNX_REPOSITORIES.get(name)
+    if repository is None:
+        return None
+    try:
+        hf_hub_download(repository, ONNX_MODEL)
+        return Path(hf_hub_download(repository, TOKENIZER)).parent
+    except Exception as error:  # the Hub, its HTTP client and the file system each have their own
+        response = getattr(error.__cause__, "response", None)
+        if getattr(response, "status_code", None) == 404:
+            return None
+        raise ModelError(_cannot_download(name, error)) from error
 
 
 def load_with_pytorch(name: str, build: Callable[[bool], Model], otherwise: str) -> Model:

@@ -4,7 +4,7 @@ from langchain_core.embeddings import Embeddings
 
 from ..errors import ModelError
 from ..text import truncate_to_tokens
-from .server import Server
+from .server import Server, short_pauses
 
 BATCH = 64  # texts in one request, unless the server refuses so many
 MAY_MEAN_TOO_MANY = (400, 413, 422)  # the HTTP statuses with which servers do that
@@ -47,7 +47,8 @@ class RemoteEmbeddings(Embeddings):
         return vectors
 
     def _embed(self, texts: list[str]) -> list[list[float]]:
-        reply = self.server.client.embeddings.create(model=self.model_name, input=texts, encoding_format="float")
+        with short_pauses():
+            reply = self.server.client.embeddings.create(model=self.model_name, input=texts, encoding_format="float")
         items = sorted(reply.data, key=lambda item: item.index or 0)  # some servers give no index, and keep the order
         if len(items) != len(texts) or not all(item.embedding for item in items):
             label = self.server.label

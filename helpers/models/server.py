@@ -5,7 +5,7 @@ import logging
 import re
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -97,7 +97,7 @@ class Server(ForkAware):
     @cached_property
     def windows(self) -> dict[str, int | None]:
         """The models that the server offers, each with its window if the server gives that."""
-        with self.explaining_errors():
+        with self.explaining_errors(), short_pauses():
             return {model.id: _window_in(_as_json(model)) for model in self.client.models.list().data or []}
 
     def model_names(self) -> list[str]:
@@ -108,11 +108,9 @@ class Server(ForkAware):
     def explaining_errors(self) -> Iterator[None]:
         """Turn any failure of a request into a `ModelError`. The original is not chained, as it may quote the key."""
         import openai
-        from openai.lib import rate_limit_retry_budget
 
         try:
-            with rate_limit_retry_budget(LONGEST_PAUSE):
-                yield
+            yield
         except ModelError as error:
             raise type(error)(self._safe(error)) from None
         except (_NoReplyError, openai.APITimeoutError) as error:
@@ -151,6 +149,13 @@ class Server(ForkAware):
 
     def _safe(self, problem: object) -> str:
         return one_line(str(problem).replace(self._api_key, "***") if self._api_key else str(problem), 400)
+
+
+def short_pauses() -> AbstractContextManager[Any]:
+    """Return a context for one request, in which the client does not wait long for a rate limit to pass."""
+    from openai.lib import rate_limit_retry_budget
+
+    return rate_limit_retry_budget(LONGEST_PAUSE)
 
 
 class _NoReplyError(Exception):
@@ -221,7 +226,9 @@ class ServedModel(ChatModel):
         with self.server.explaining_errors():
             stream = self._open_stream(request)
             if stream is None:
-                yield self._read(_as_json(self._create(request, stream=False)))
+                with short_pauses():
+                    whole = self._create(request, stream=False)
+                yield self._read(_as_json(whole))
                 return
             with stream:
                 if "event-stream" in stream.response.headers.get("content-type", ""):
@@ -239,7 +246,8 @@ class ServedModel(ChatModel):
         if not (self._wants_stream(request) and self._may_stream):
             return None
         try:
-            return self._create(request, stream=True)
+            with short_pauses():
+                return self._create(request, stream=True)
         except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
             if not re.search(r"\bstream", error.message, re.IGNORECASE):
                 raise

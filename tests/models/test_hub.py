@@ -17,6 +17,7 @@ from tests.support.caches import add_hub_model
 from tests.support.loopback import LoopbackServer, Response
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
+REPOSITORY = hub.ONNX_REPOSITORIES[NAME]
 ONNX_FILES = [hub.ONNX_MODEL, hub.TOKENIZER]
 
 
@@ -53,9 +54,8 @@ def with_head(handler):
     return type("Handler", (handler,), {"do_HEAD": handler.do_GET})
 
 
-@pytest.mark.parametrize("repository", hub.ONNX_REPOSITORIES[NAME])
-def test_the_files_are_downloaded_once_from_whichever_repository_has_them(server, repository):
-    server.has = [repository]
+def test_the_files_are_downloaded_once(server):
+    server.has = [REPOSITORY]
     folder = hub.onnx_folder(NAME)
     assert [(folder / file).read_text() for file in ONNX_FILES] == ["weights"] * 2
     server.received.clear()
@@ -64,7 +64,7 @@ def test_the_files_are_downloaded_once_from_whichever_repository_has_them(server
 
 
 def test_pytorchs_files_on_disk_are_used_without_the_network_if_pytorch_is_there(server, cache, monkeypatch):
-    server.has = [NAME]
+    server.has = [REPOSITORY]
     add_hub_model(cache, NAME)
     monkeypatch.setattr(hub, "find_spec", lambda name: object())
     assert (hub.onnx_folder(NAME), server.received) == (None, [])
@@ -73,7 +73,7 @@ def test_pytorchs_files_on_disk_are_used_without_the_network_if_pytorch_is_there
 
 
 def test_setup_fetches_the_onnx_files_beside_pytorchs(server, cache, monkeypatch, embeddings):
-    server.has = [NAME]
+    server.has = [REPOSITORY]
     add_hub_model(cache, NAME)
     monkeypatch.setattr(lab, "load_embeddings", lambda: embeddings)
     monkeypatch.setattr(lab, "load_reranker", lambda: lambda query, texts: [1])
@@ -87,16 +87,15 @@ def test_other_models_and_a_hub_with_no_onnx_file_are_left_to_pytorch(server, tm
     assert hub.onnx_folder(NAME) is None
 
 
-def test_a_failed_download_is_explained_and_no_other_repository_is_tried(server):
+def test_a_failed_download_is_explained(server):
     server.otherwise = Response("Sign in to the wifi", 403)
     with pytest.raises(ModelError, match="your connection"):
         hub.onnx_folder(NAME)
-    assert all(NAME in received.path for received in server.received)
 
 
 def test_damaged_files_are_named(cache):
-    add_hub_model(cache, NAME, ONNX_FILES)
-    with pytest.raises(ModelError, match=r"Delete .*models--sentence-transformers"):
+    add_hub_model(cache, REPOSITORY, ONNX_FILES)
+    with pytest.raises(ModelError, match=r"Delete .*models--Xenova"):
         LocalEmbeddings(NAME).embed_query("kite")
 
 

@@ -1,6 +1,7 @@
 """A chat in the terminal, which remembers across restarts."""
 
 import sys
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -43,7 +44,9 @@ def chat(
             if line in ("/quit", "/exit"):
                 break
             try:
-                _print_result(_respond(agent, thread, line, pending))
+                with closing(llm):
+                    result = _respond(agent, thread, line, pending)
+                _print_result(result)
             except HelpersError as error:
                 print(f"Error: {error}", file=sys.stderr)
                 failed = True

@@ -30,16 +30,27 @@ def warm_in_background(llm: ChatModel) -> None:
 class ShowsReading(ModelWrapper):
     """Shows a line of progress during each request, and removes it when the reply has come."""
 
+    _bars: Bars | None = None
+
     def send(self, request: Request) -> Reply:
         if not sys.stderr.isatty():
             return self.inner.send(request)
         columns = TextColumn("    model | {task.description}"), BarColumn()
-        with Bars(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
-            bar = bars.add_task("waiting", total=None)
+        bars = Bars(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+        bar = bars.add_task("waiting", total=None)
 
-            def show(progress: Progress) -> None:
-                reading = f"reading {progress.read:,} of {progress.total:,} tokens"
-                doing = reading if progress.read < progress.total else "writing"
-                bars.update(bar, description=doing, completed=progress.read, total=progress.total)
+        def show(progress: Progress) -> None:
+            if not bars.live.is_started:  # this closes the connection, which frees the server for the next turn
+                raise ModelError("The turn was stopped.")
+            reading = f"reading {progress.read:,} of {progress.total:,} tokens"
+            doing = reading if progress.read < progress.total else "writing"
+            bars.update(bar, description=doing, completed=progress.read, total=progress.total)
 
+        self._bars = bars
+        with bars:
             return self.inner.send(replace(request, on_progress=show))
+
+    def close(self) -> None:
+        """Remove the line, and give up the request. One that was interrupted would otherwise go on in its thread."""
+        if self._bars:
+            self._bars.stop()

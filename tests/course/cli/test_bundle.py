@@ -13,7 +13,7 @@ from helpers.course.cli import bundle as command
 from helpers.course.cli.bundle import split_files, wheels
 from helpers.course.cli.hub import cached_snapshot
 from helpers.course.models.rehearsal import Rehearsal, Rehearsed
-from helpers.models.hub import ONNX_MODEL, TOKENIZER, cached_onnx
+from helpers.models.hub import ONNX_MODEL, ONNX_REPOSITORIES, TOKENIZER, cached_onnx
 from helpers.models.local.catalogue import DEFAULT_MODEL
 from helpers.models.local.files import find_model
 from helpers.paths import ROOT
@@ -105,7 +105,7 @@ def test_the_models_arrive_whole_on_another_computer(stick, tmp_path, monkeypatc
 
 def test_onnx_files_are_packed_in_place_of_pytorchs(stick, tmp_path, monkeypatch):
     name = load_settings().embedding_model
-    add_hub_model(tmp_path / "hub", name, [ONNX_MODEL, TOKENIZER])
+    add_hub_model(tmp_path / "hub", ONNX_REPOSITORIES[name], [ONNX_MODEL, TOKENIZER])
     command.bundle(stick)
     move_to_a_new_computer(tmp_path, monkeypatch)
     command.unpack(stick / command.NAME / "offline")

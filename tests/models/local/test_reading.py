@@ -6,7 +6,7 @@ import sys
 import pytest
 from jinja2 import Environment
 
-from helpers import connect_llm
+from helpers import ModelError, connect_llm
 from helpers.course import lesson_llm
 from helpers.course.cli.reading import ShowsReading
 from helpers.models.chat import Progress
@@ -64,6 +64,15 @@ def test_only_a_terminal_shows_the_progress(llm, model_server, monkeypatch, caps
     model_server.script(Stream([{**chunk(), "prompt_progress": {"total": 1500, "processed": 128}}, chunk("stop")]))
     ShowsReading(llm).chat("Rain?")
     assert ("reading 128 of 1,500 tokens" in capsys.readouterr().err) == is_terminal
+
+
+def test_a_request_of_a_stopped_turn_is_given_up(llm, model_server, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    shown = ShowsReading(llm)
+    model_server.script(lambda asked: shown.close() or after_reading(900, "Late."))
+    with pytest.raises(ModelError, match="stopped"):
+        shown.chat("Rain?")
+    assert shown.chat("Rain?").text == "OK"
 
 
 def test_the_template_has_the_instructions_the_tools_and_earlier_calls_and_turns_thinking_off():
