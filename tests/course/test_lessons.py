@@ -178,3 +178,16 @@ def test_a_diagram_agrees_with_its_lesson(diagram, drawn, said):
     [path] = lesson_paths([diagram[:2]])
     assert drawn in (path.parent / "diagrams" / diagram).read_text(encoding="utf-8")
     assert any(said in cell.source for cell in read_lesson(path).cells)
+
+
+@pytest.mark.lessons
+def test_a_skipped_turn_is_named_and_explained_in_the_new_process_too(tmp_path, environment):
+    notebook = without_exercises(*lesson_paths(["07"]))
+    sources = [cell.source for cell in notebook.cells]
+    skipped = next(n for n, source in enumerate(sources) if 'call_agent("Summarize the conversation' in source)
+    failing = next(n for n, source in enumerate(sources) if "run_program(program)" in source)
+    notebook.cells = [*notebook.cells[:skipped], notebook.cells[failing]]
+    notebook.cells[-1].metadata["tags"] = ["raises-exception"]
+    shown = json.dumps(run_notebook(notebook, tmp_path, environment).cells[-1].outputs)
+    assert "No recording matches" in shown and "If you skipped" in shown
+    assert "the cell that starts with: print(agent.call_agent(" in shown

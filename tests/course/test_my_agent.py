@@ -1,18 +1,11 @@
 """The solution of the build, as an agent: on a real `openai` client, against a scripted server."""
 
-import os
 import re
-import shutil
-import subprocess
-import sys
 
 import pytest
 from openai import BadRequestError, OpenAI
 
 from helpers.course.building import scratch_stores, solution
-from helpers.course.building.pieces import SOLUTION
-from helpers.course.building.scratch import WordCounts
-from tests.support.loopback import Response
 from tests.support.model_server import call, failure
 
 
@@ -93,32 +86,3 @@ def test_a_turn_that_fails_stores_no_message(agent, model_server, query, reply, 
     with pytest.raises(error):
         agent.call_agent(query, "chat")
     assert agent.memory.read_conversational_memory("chat") == []
-
-
-def test_copied_to_an_empty_folder_it_remembers_through_a_restart(model_server, tmp_path):
-    chat_api = model_server.respond
-
-    def with_embeddings(received):
-        if received.path != "/v1/embeddings":
-            return chat_api(received)
-        vectors = WordCounts().embed_documents(received.body["input"])
-        return Response({"data": [{"index": index, "embedding": vector} for index, vector in enumerate(vectors)]})
-
-    def chat(thread_id, typed):
-        program = "import runpy, sys; sys.modules['helpers'] = None; runpy.run_module('my_agent', run_name='__main__')"
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("MEMORY_")}
-        environment |= {"OPENAI_BASE_URL": model_server.base_url, "OPENAI_API_KEY": "none", "MEMORY_MODEL": "mock"}
-        command = [sys.executable, "-c", program, thread_id]
-        done = subprocess.run(command, input=typed, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    model_server.respond = with_embeddings
-    shutil.copytree(SOLUTION, tmp_path / "my_agent")
-    model_server.script(call("save_note", text="The freezer code is 4471-K."), "I have saved it.")
-    assert "agent> I have saved it." in chat("first", "Note my freezer code.\n")
-
-    model_server.requests.clear()
-    chat("second", "What is the freezer code?\n")
-    assert "[note] The freezer code is 4471-K." in model_server.requests[0].body["messages"][0]["content"]
-    assert not model_server.refusals

@@ -88,6 +88,9 @@ def _upgrade(file: str, student: Definitions, course: Definitions, kept: set[str
             notes.append(_both_changed(file, each))
             if REGION.search(each.text):  # the note is repeated until the piece has passed its new checks
                 latest[each.name] = given.get(each.name, "")
+    for each in walk(student):
+        if _is_code(each) and each.name not in latest and given.get(each.name) not in (None, fingerprint(each.text)):
+            notes.append(f"The course no longer uses {each.name}. Yours stays in my_agent/{file}.")
     record = Record.load()
     record.given[file] = latest
     record.save()

@@ -1,52 +1,50 @@
-"""Chat with the agent: set OPENAI_API_KEY, and run `python -m my_agent` in the folder above this one.
+"""Chat with the agent: run `python -m my_agent` in the folder above this one.
 
-It needs `pip install sqlalchemy langchain-core numpy openai`, and for Oracle also `langchain-oracledb`.
-MEMORY_DATABASE is an oracle:// URL or a SQLite file. The Oracle branch has never run against a real server.
+It needs `pip install sqlalchemy langchain-core numpy openai python-dotenv onnxruntime tokenizers huggingface-hub`,
+and for Oracle also `langchain-oracledb`. These settings come from the environment, or from a file called .env:
+
+    OPENAI_API_KEY         To use OpenAI. With no key and no server, the course's local model is used.
+    OPENAI_BASE_URL        The address of any other server with OpenAI's API, such as Ollama's.
+    MEMORY_MODEL           The model's name on that server.
+    MEMORY_CONTEXT_WINDOW  How many tokens the model can read and write in one call.
+    MEMORY_DATABASE        A SQLite file, or an oracle:// URL. The Oracle branch has never run against a real server.
 """
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
-from langchain_core.embeddings import Embeddings
+from dotenv import load_dotenv
 from langchain_core.vectorstores import VectorStore
-from openai import OpenAI, OpenAIError
+from openai import APIConnectionError, AuthenticationError, NotFoundError, OpenAIError
+from sqlalchemy import Engine, PoolProxiedConnection
 
 from .agent import Agent
 from .connection import connect
 from .local_store import LocalStore
 from .memory import MemoryManager
+from .models import LOCAL_MODEL, OPENAI_MODEL, choose_embeddings, is_local, open_client, options_for
 from .stores import StoreManager
 from .toolbox import Toolbox
 
-DATABASE = os.environ.get("MEMORY_DATABASE", "my_agent.db")
-MODEL = os.environ.get("MEMORY_MODEL", "gpt-4.1-mini")  # some reasoning models refuse tools in Chat Completions
+load_dotenv(".env", encoding="utf-8-sig")
+DATABASE = os.environ.get("MEMORY_DATABASE") or "my_agent.db"
+MODEL = os.environ.get("MEMORY_MODEL") or (LOCAL_MODEL if is_local() else OPENAI_MODEL)
 
 
-class OpenAIEmbeddings(Embeddings):
-    """Turns texts into vectors with the same client that the agent chats through."""
-
-    def __init__(self, client: OpenAI) -> None:
-        self.client = client
-
-    def embed_documents(self, texts: list[str]) -> list[list[float]]:
-        response = self.client.embeddings.create(model="text-embedding-3-small", input=texts)
-        return [item.embedding for item in response.data]
-
-    def embed_query(self, text: str) -> list[float]:
-        return self.embed_documents([text])[0]
-
-
-def main() -> None:
-    """Build the agent from its parts, and answer each line that is typed."""
-    client = OpenAI()
-    engine = connect(DATABASE)
-    connection = engine.raw_connection()  # for OracleVS, which talks to the driver itself
-    embeddings = OpenAIEmbeddings(client)
+def make_agent(engine: Engine, connection: PoolProxiedConnection) -> Agent:
+    """Build the agent from its parts. The connection is for OracleVS, which talks to the driver itself."""
+    window = os.environ.get("MEMORY_CONTEXT_WINDOW") or ("8192" if is_local() else "16000")
+    if not window.isdecimal() or int(window) == 0:
+        raise ValueError(f"MEMORY_CONTEXT_WINDOW must be a number of tokens, such as 8192, and not {window!r}.")
+    client = open_client()
+    folder = Path(f"{DATABASE}-vectors" if engine.name == "sqlite" else "oracle-vectors")
+    embeddings = choose_embeddings(client, folder)
 
     def open_store(name: str) -> VectorStore:
         if engine.name == "sqlite":
-            return LocalStore(embeddings, Path(f"{DATABASE}-vectors", f"{name}.json"))
+            return LocalStore(embeddings, folder / f"{name}.json")
         from langchain_oracledb.vectorstores import DistanceStrategy, OracleVS
 
         return OracleVS(
@@ -54,6 +52,7 @@ def main() -> None:
         )
 
     memory = MemoryManager(StoreManager(engine, open_store, user_id="me", prefix="MY_"), client, MODEL)
+    memory.ask = partial(memory.ask, **options_for(MODEL))
     toolbox = Toolbox(memory)
 
     @toolbox.register_tool
@@ -62,11 +61,31 @@ def main() -> None:
         memory.write_knowledge_base(text, source="note")
         return "Saved."
 
-    agent = Agent(memory, toolbox, window=16_000)
-    thread_id = sys.argv[1] if len(sys.argv) > 1 else "chat"
-    print(f"This is the thread {thread_id!r}. An empty line ends the chat.")
-    while query := input("you> ").strip():
+    return Agent(memory, toolbox, int(window), extract_entities=False)  # `answer` does that, once it has printed
+
+
+def answer(agent: Agent, query: str, thread_id: str) -> None:
+    """Hold one turn and print the answer. After a bad reply, say what was not done, and let the chat go on."""
+    failure = "There is no answer to that message."
+    try:
         print("agent>", agent.call_agent(query, thread_id))
+        failure = "The turn is stored, but its entities are not."
+        agent.memory.extract_entities(query)
+    except (APIConnectionError, AuthenticationError, NotFoundError):
+        raise  # the settings are wrong, so the next turn would fail too
+    except Exception as error:  # a reply can be empty, cut off, or in any other shape
+        print(f"{failure} {type(error).__name__}: {error}", file=sys.stderr)
+
+
+def main() -> None:
+    """Answer each line that is typed."""
+    engine = connect(DATABASE)
+    connection = engine.raw_connection()
+    agent = make_agent(engine, connection)
+    thread_id = sys.argv[1] if len(sys.argv) > 1 else "chat"
+    print(f"This is the thread {thread_id!r}, with {MODEL}. An empty line ends the chat.")
+    while query := input("you> ").strip():
+        answer(agent, query, thread_id)
 
 
 if __name__ == "__main__":
@@ -75,4 +94,11 @@ if __name__ == "__main__":
     except (EOFError, KeyboardInterrupt):
         print()
     except OpenAIError as error:
-        sys.exit(f"The model could not be used: {error}\nCheck OPENAI_API_KEY and MEMORY_MODEL.")
+        advice = "Check OPENAI_API_KEY, OPENAI_BASE_URL and MEMORY_MODEL."
+        if is_local():
+            advice = "Run `python course.py model --start` in the course's folder, or put an OPENAI_API_KEY in .env."
+        sys.exit(f"The model could not be used: {error}\n{advice}")
+    except ImportError as error:
+        sys.exit(f"{error}. The first lines of my_agent/__main__.py say what to install.")
+    except (ValueError, OSError) as error:
+        sys.exit(str(error))

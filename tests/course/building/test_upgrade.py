@@ -51,8 +51,9 @@ def assert_own_work_is_whole():
     assert hasattr(student_module("05").Toolbox, "count") and mine("notes.py") == SAMPLE["files"]["my_agent/notes.py"]
 
 
-def test_the_folder_works_with_todays_solution_and_keeps_the_students_work():
+def test_the_folder_works_with_todays_solution_and_keeps_the_students_work(capsys):
     prepare(max(FILES))
+    assert "a new StoreManager.add" in capsys.readouterr().out
     assert_own_work_is_whole()
     for name in ("__main__.py", "tables.py", "local_store.py"):
         assert mine(name) == (SOLUTION / name).read_text(encoding="utf-8")
@@ -122,6 +123,12 @@ def test_what_the_course_drops_goes_unless_the_students_code_uses_it(change):
     prepare("07")
     assert "LABEL = 80" in mine("context.py") and "shorten" not in mine("context.py")
     assert student_module("04").chunk("Ice. Salt.", 4) == ["Ice.", "Salt."]
+
+
+def test_a_solved_piece_that_the_course_drops_stays(change, capsys):
+    change("connection.py", "def fetch_rows(", "def read_rows(")
+    prepare("07")
+    assert "my_result" in mine("connection.py") and "no longer uses fetch_rows" in capsys.readouterr().out
 
 
 def test_a_file_of_the_students_with_the_name_of_a_new_one_loses_nothing(change):
