@@ -20,7 +20,7 @@ from tests.support.papers import pdf
 # Once everything is imported, the process may grow by only 100 MB.
 UNDER_A_CAP = """
 import json, resource
-import langchain_text_splitters, openpyxl, psutil, pypdf
+import docling.backend.html_backend, langchain_text_splitters, openpyxl, psutil, pypdf
 from helpers import open_memory
 from tests.support.embeddings import BagOfWords
 memory = open_memory("capped.db", embeddings=BagOfWords())

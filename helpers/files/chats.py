@@ -13,6 +13,7 @@ from . import limits
 from .content import Chat
 from .limits import UnreadableError, check_limit
 from .normalise_values import sure_date
+from .records import plain_fields
 
 ROLES = {
     "user": "user",
@@ -24,11 +25,15 @@ ROLES = {
 }
 TIME_KEYS = ("timestamp", "created_at", "created")
 ID_KEYS = ("conversation_id", "id", "uuid", "thread_id", "session_id")
+# What a chat is made of. Any other value of a message or a conversation is kept as one of its `fields`.
+MESSAGE_KEYS = {"role", "content", "name", "refusal", "tool_calls", "tool_call_id", "function_call", *TIME_KEYS}
+ITEM_KEYS = {"type", "id", "status", "call_id", "arguments", "output"}  # of the Responses API
+CONVERSATION_KEYS = {"messages", "title", *ID_KEYS}
 
 
 def find_chats(items: list[Any]) -> list[Chat]:
     """Return the conversations in `items`, which may be messages, lists of them, or {"messages": [...]}."""
-    if not items:
+    if not items or _are_records(items):
         return []
     conversations = [items] if _is_chat(items) else items
     wrapped = [item if isinstance(item, Mapping) else {"messages": item} for item in conversations]
@@ -39,7 +44,29 @@ def find_chats(items: list[Any]) -> list[Chat]:
         if not isinstance(messages, list):
             raise UnreadableError(f'Conversation {number} has no list of "messages", as others do. Add or remove it.')
     check_limit(sum(map(len, lists)), limits.MAX_PASSAGES, "messages")
-    return [read_chat(item, f" of conversation {n}" if lists[1:] else "") for n, item in enumerate(wrapped, 1)]
+    return [
+        read_chat(item, f" of conversation {number}" if lists[1:] else "", _others(item, CONVERSATION_KEYS))
+        for number, item in enumerate(wrapped, 1)
+    ]
+
+
+def _are_records(items: list[Any]) -> bool:
+    """Tell whether a list only resembles a chat: it has other fields, and no assistant or a role that no chat has."""
+    if not _is_chat(items) or not any(_other_values(item).keys() - {"id"} for item in items if _has_role(item)):
+        return False
+    roles = {str(item["role"]).strip().lower() for item in items if isinstance(item, Mapping) and "role" in item}
+    return "assistant" not in roles or not roles <= ROLES.keys()
+
+
+def _other_values(item: Any) -> dict[str, Any]:
+    if not isinstance(item, Mapping):
+        return {}
+    is_api_item = "role" not in item or item.get("type") == "message"
+    return _others(item, MESSAGE_KEYS | ITEM_KEYS if is_api_item else MESSAGE_KEYS)
+
+
+def _others(item: Mapping[str, Any], known: set[str]) -> dict[str, Any]:
+    return plain_fields({key: value for key, value in item.items() if key not in known})
 
 
 def _is_chat(items: Any) -> bool:
@@ -52,23 +79,28 @@ def _has_role(item: Any) -> bool:
     return isinstance(item, Mapping) and str(item.get("role")).strip().lower() in ROLES
 
 
-def read_chat(conversation: Mapping[str, Any], where: str) -> Chat:
+def read_chat(conversation: Mapping[str, Any], where: str, fields: Mapping[str, Any] | None = None) -> Chat:
     """Return the chat in {"messages": [...]}. `where` goes into errors, to tell it from others in its file."""
     messages: list[dict[str, Any]] = []
+    other_values = {}
     tools: dict[str, str] = {}  # the name of the tool behind each call id
     for number, item in enumerate(conversation["messages"], 1):
         try:
-            messages += [_message(message, tools) for message in _as_chat_messages(item)]
+            said = [_message(message, tools) for message in _as_chat_messages(item)]
         except (InvalidInputError, RecursionError) as error:
             raise UnreadableError(f"Message {number}{where}: {error}") from None
-    messages = [message for message in messages if message["content"].strip()]
+        for message in said:
+            if message["content"].strip():
+                if others := {**(fields or {}), **_other_values(item)}:
+                    other_values[len(messages)] = others
+                messages.append(message)
     # A thread is read in order of time, so a message that gives none takes its neighbour's.
     time = next((message["timestamp"] for message in messages if message["timestamp"]), None)
     for message in messages:
         time = message["timestamp"] or time
         message["timestamp"] = time
     id = next((conversation[key] for key in ID_KEYS if conversation.get(key) is not None), None)
-    return Chat(messages, _label(id), _label(conversation.get("title")))
+    return Chat(messages, _label(id), _label(conversation.get("title")), fields=other_values)
 
 
 def _label(value: Any) -> str | None:

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ..checks import check_choice
@@ -46,11 +47,44 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Table:
+    """A table in a document. Every row has its cells in the same columns."""
+
+    header: list[list[str]]  # one row, or several
+    rows: list[list[str]]
+
+    def __str__(self) -> str:
+        return "\n".join(map(self.line, [*self.header, *self.rows]))
+
+    @staticmethod
+    def line(cells: list[str]) -> str:
+        """Return a row as one line. A blank cell is marked, so that the values after it keep their columns."""
+        last = max((column for column, cell in enumerate(cells) if cell), default=-1)
+        return " | ".join(cell or "(blank)" for cell in cells[: last + 1])
+
+
+@dataclass(frozen=True)
+class Record:
+    """A row or a JSON object, as pairs of a name and a value."""
+
+    values: list[tuple[str, str]]
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name}: {value}" for name, value in self.values)
+
+
+Block = str | Table | Record
+
+
+@dataclass(frozen=True)
 class Part:
     """A page, a section or a row: text that is split into passages apart from the rest."""
 
     text: str
     metadata: dict[str, Any]
+    # The same text in pieces, for the chunker. A data set's default name follows from the repr, so that omits them.
+    headings: str = field(default="", repr=False)
+    blocks: Sequence[Block] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -60,6 +94,8 @@ class Chat:
     messages: list[dict[str, Any]]
     id: str | None = None
     title: str | None = None
+    is_log: bool = False  # every message has its own time, and a later export may start later
+    fields: dict[int, dict[str, Any]] = field(default_factory=dict)  # other values of each message, by position
 
 
 @dataclass
@@ -70,11 +106,13 @@ class Content:
     chats: list[Chat] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # whatever was guessed or left out
     characters: int = 0
+    path: Path | None = None
 
-    def add(self, text: str, **metadata: Any) -> None:
+    def add(self, *blocks: Block, headings: str = "", **metadata: Any) -> None:
         """Keep a part, unless it is blank. Metadata that is None or empty is left out."""
-        if text.strip():
+        text = (headings + "\n\n".join(map(str, blocks))).rstrip()
+        if text:
             self.characters += len(text)
             limits.check_limit(self.characters, limits.MAX_CHARACTERS, "characters of text")
             limits.check_limit(len(self.parts) + 1, limits.MAX_PASSAGES, "passages")
-            self.parts.append(Part(text, {key: value for key, value in metadata.items() if value}))
+            self.parts.append(Part(text, {key: value for key, value in metadata.items() if value}, headings, blocks))

@@ -10,11 +10,21 @@ from .content import Content, Options
 from .delimited import read_delimited
 from .json_data import add_items, read_json, take
 from .limits import UnreadableError, check_limit
-from .office import read_notebook, read_slides, read_word
+from .notebooks import read_notebook
 from .pdf import read_pdf
 from .prose import read_markdown, read_text
+from .slides import read_slides
 from .web_pages import read_html
+from .whatsapp import is_whatsapp
+from .word import read_word
 from .workbooks import read_workbook
+
+
+def read_export(data: bytes, options: Options, content: Content) -> None:
+    """Add the chats that `load` took out of a zip archive. WhatsApp's are text, and the others are JSON."""
+    read = read_text if is_whatsapp(data[:10_000].decode(errors="ignore")) else read_json
+    read(data, options, content)
+
 
 READERS: dict[str, Callable[[bytes, Options, Content], None]] = {
     **dict.fromkeys([".md", ".markdown"], read_markdown),
@@ -27,7 +37,7 @@ READERS: dict[str, Callable[[bytes, Options, Content], None]] = {
     ".docx": read_word,
     ".pptx": read_slides,
     ".ipynb": read_notebook,
-    ".zip": read_json,  # `load` takes the conversations out of it
+    ".zip": read_export,
 }
 
 
@@ -53,7 +63,7 @@ def load(path: Path) -> bytes:
 
 def read_file(path: Path, data: bytes, options: Options) -> Content:
     """Return what is in a file, by the reader for its extension."""
-    content = Content()
+    content = Content(path=path)
     if data:
         READERS[path.suffix.lower()](data, options, content)
     return _not_empty(content)

@@ -1,28 +1,14 @@
-"""Finding the table among a sheet's cells: under its title, between empty rows, with or without a header."""
+"""Turning the cells of a sheet into records, and saying what was guessed on the way."""
 
-import re
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..text import one_line
 from . import limits
 from .content import Content, Options
-from .decoding import tidy
 from .limits import check_limit
-from .normalise_values import LONGEST, Number, is_date_or_number
-from .records import add_records, unique_names
-
-Cells = dict[int, Any]  # a row's filled cells, by column
-Rows = dict[int, Cells]  # the filled rows, by number
-
-HEADER_WITHIN = 10  # filled rows
-
-
-class Merge(NamedTuple):
-    """The rows and columns that one merged cell covers."""
-
-    rows: range
-    columns: range
+from .records import MissingColumnError, add_records, unique_names
+from .table_finding import Cells, Merge, Rows, find_header, is_data, split_across, split_down, stands_out
 
 
 class Grid:
@@ -56,9 +42,42 @@ class Grid:
                     rows[number] = dict(sorted({**rows[number], column: value}.items()))
 
     def add(self, rows: Rows, sheet: str | None = None, merges: Sequence[Merge] = ()) -> None:
-        """Add a record for each row under the header. A merged cell counts in every column that it covers."""
-        if not rows:
+        """Add a record for each row of each table. A merged cell counts in every column that it covers."""
+        lacking = []
+        tables = [rows] if self._options.header is False else self._tables(rows, merges, sheet)
+        for table in filter(None, tables):
+            try:
+                self._add_table(table, sheet, [merge for merge in merges if merge.rows[0] in table])
+            except MissingColumnError as error:
+                lacking.append((min(table), error))
+        if lacking and len(lacking) == len(tables):
+            raise lacking[0][1]
+        for number, missing in lacking:
+            self._warn(f"The table from row {number} was left out. {missing}")
+
+    def _tables(self, rows: Rows, merges: Sequence[Merge], sheet: str | None) -> list[Rows]:
+        """Return the tables that stand one below another, or side by side."""
+        where = f" of sheet {sheet!r}" if sheet else ""
+        tables: list[Rows] = []
+        for band in split_down(rows):
+            if tables:
+                self._warn(f"Row {min(band)}{where} was taken as the start of another table.")
+            sides = split_across(band, merges)
+            if len(sides) > 1:
+                self._warn(f"From row {min(band)}{where}, an empty column was taken to part {len(sides)} tables.")
+            tables += sides
+            self._warn_of_doubtful_header(band, where)
+        return tables
+
+    def _warn_of_doubtful_header(self, rows: Rows, where: str) -> None:
+        """Name a row that follows an empty one in a table of words alone, where a header would look like data."""
+        header_row = find_header(rows)
+        if header_row is None or any(is_data(cell) for cells in rows.values() for cell in cells.values()):
             return
+        if after_gap := next((number for number in rows if number > header_row + 2 and number - 1 not in rows), None):
+            self._warn(f"Row {after_gap}{where} was read as data. If it starts another table, save that separately.")
+
+    def _add_table(self, rows: Rows, sheet: str | None, merges: Sequence[Merge]) -> None:
         where = f" of sheet {sheet!r}" if sheet else ""
         header_row = self._header_row(rows, where)
         self._fill_across(rows, merges, header_row or 0)
@@ -76,12 +95,12 @@ class Grid:
         """Return the number of the header's row. Where that is a guess, say so."""
         if self._options.header is False:
             return None
-        found = _find_header(rows)
+        found = find_header(rows)
         if self._options.header:
             return found or min(rows)
         if found is None and any(len(cells) > 1 for cells in rows.values()):
             self._warn(f"No row{where} looks like a header, so the columns were numbered. If one is, set header=True.")
-        elif found and not _stands_out(found, rows):
+        elif found and not stands_out(found, rows):
             shown = one_line(", ".join(map(str, rows[found].values())), 60)
             self._warn(f"Row {found}{where} was taken as the header: {shown!r}. If it is data, set header=False.")
         return found
@@ -128,49 +147,3 @@ class Grid:
 
 def _is_blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
-
-
-def _find_header(rows: Rows) -> int | None:
-    """Return the first row that spans most of the table, provided that it holds names and no data."""
-    top = [(number, cells) for number, cells in list(rows.items())[: 2 * HEADER_WITHIN] if not _is_comment(cells)]
-    if not top:
-        return None
-    widths = sorted(len(cells) for _, cells in top)
-    usual = widths[len(widths) * 3 // 4]  # neither a title nor one overlong row sets the width
-    if usual == 1:  # a list, whose first line is a name only if it is a word or two
-        number, cells = top[0]
-        words = str(next(iter(cells.values()))).split()
-        return number if len(top) > 1 and _is_names(cells) and len(words) <= 2 else None
-    for position, (number, cells) in enumerate(top[:HEADER_WITHIN]):
-        below = top[position + 1][1] if position + 1 < len(top) else {}
-        names_groups = _is_names(below) and len(below) > len(cells) and max(cells) - min(cells) >= len(cells)
-        if len(cells) > max(usual / 2, 1) and not names_groups:
-            return number if _is_names(cells) else None
-    return None
-
-
-def _stands_out(header_row: int, rows: Rows) -> bool:
-    """Tell whether a row differs from those below, as a name does from numbers, or `city` from `Porto`."""
-    below = [cells for number, cells in rows.items() if number > header_row][:HEADER_WITHIN]
-    header = rows[header_row]
-    if any(_is_data(cells[column]) for cells in below for column in header if column in cells):
-        return True
-    in_lower_case = all(str(cell).islower() for cell in header.values())
-    return in_lower_case and all(any(str(cell)[0].isupper() for cell in cells.values()) for cells in below)
-
-
-def _is_comment(cells: Cells) -> bool:
-    return bool(re.match(r"#\s*\w.*:|# \w+ \w+ \w", str(cells.get(0, ""))[:200]))
-
-
-def _is_names(cells: Cells) -> bool:
-    """Tell whether no cell is a number or a date, though a year or a month may head any column but the first."""
-    data = [column for column, cell in cells.items() if _is_data(cell)]
-    periods = all(re.match(r"(19|20)\d\d($|-)", str(cells[column])) for column in data)
-    return not data or (periods and len(data) > 1 and min(cells) not in data)
-
-
-def _is_data(cell: object) -> bool:
-    if isinstance(cell, Number) or not isinstance(cell, str):
-        return True
-    return len(cell) <= LONGEST and is_date_or_number(tidy(cell))

@@ -5,26 +5,27 @@ passages are stored, the old ones are deleted, and the files are recorded as fin
 nothing is lost, and the next run knows what to keep and what to clear away.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..checks import check_metadata, check_name, check_text
 from ..errors import InvalidInputError
 from ..memory.files import FileMemory, IngestedFile
-from ..memory.knowledge import Passage, splitter
-from ..stamps import content_id
-from . import limits
-from .content import Content, Options
-from .limits import UnreadableError, UnsupportedError, check_limit
+from .changes import Change
+from .content import Options
+from .limits import UnreadableError, UnsupportedError
 from .report import IngestReport, Progress
-from .sources import Source, Sources, list_path, paths_in, same_input, tables_in
-from .threads import assign_threads
+from .sources import Source, Sources, list_path, paths_in, tables_in
 
 BATCH = 512  # passages embedded at once, from however many files
 OUT_OF_MEMORY = "There is not enough free memory to read it. Close other programs, or split it into smaller parts."
+NOT_READ_AGAIN = (
+    "This version would read it differently, which could bring back what you forgot, so it was left as it is. "
+    "To read it afresh, use files.forget() first."
+)
+MAY_BE_BACK = "Something that you forgot is no longer in it word for word. If it was only changed, forget it again."
 
 
 def ingest(
@@ -58,21 +59,6 @@ def ingest(
     return run.report
 
 
-@dataclass(frozen=True)
-class _Change:
-    """A file that has been read, and awaits its batch."""
-
-    old: IngestedFile
-    new: IngestedFile
-    passages: list[Passage]
-    messages: list[dict[str, Any]]
-
-    @property
-    def unfinished(self) -> IngestedFile:
-        """Return the record to keep while the batch is stored: no digest, and both the old ids and the new."""
-        return replace(self.new, digest=None, ids=list(dict.fromkeys(self.old.ids + self.new.ids)))
-
-
 class _Run:
     """One call of `ingest`."""
 
@@ -90,11 +76,20 @@ class _Run:
         self._thread_id = thread_id
         self._progress = progress
         self._sources = Sources(files.all(), options, (metadata, thread_id))
-        self._split = splitter().split_text
-        self._batch: dict[str, _Change] = {}
+        self._gone_from_thread = self._forgotten_in_thread()
+        self._batch: dict[str, Change] = {}
         self._waiting = 0  # passages and messages in the batch
         self._done = 0  # files
         self._total = 0
+
+    def _forgotten_in_thread(self) -> set[str]:
+        """Return the forgotten messages of the thread that was named. A list that has grown is a new source."""
+        earlier = [file for file in self._sources.known.values() if self._thread_id in file.threads]
+        if not earlier:
+            return set()
+        stored = {message.id for message in self._files.conversation.all(self._thread_id)}
+        given = {id for file in earlier for id in file.fingerprints.get(str(self._thread_id), ())}
+        return given & {id for file in earlier for id in file.forgotten(stored)}
 
     def add_tables(self, tables: dict[str, Iterable[Any]], name: str | None) -> None:
         self._total = len(tables)
@@ -127,15 +122,22 @@ class _Run:
 
     def _add(self, source: Source) -> None:
         old = self._sources.known.get(source.name) or IngestedFile(source.name, None, None, [], [])
-        is_as_stored = same_input(old.digest, source.digest) and self._files.stored(old) == set(old.ids)
-        if source.name in self._batch or (is_as_stored and old.digest == source.digest):
+        if source.name in self._batch or old.digest == source.digest:
+            if source.name not in self._batch:
+                self._count_forgotten(old.source, old.forgotten(self._files.stored(old)))
             self._keep(old, replace(old, path=source.path))
             return
         self._show(source.name)
-        change = self._read(source, old)
-        if is_as_stored and change.new.ids == old.ids:  # an earlier version of the reader gave the same
-            self._keep(old, change.new)
+        change = Change(self._files, old, source, self._metadata, self._thread_id, self._gone_from_thread)
+        self._count_forgotten(source.name, change.forgotten)
+        if change.unrecognised and change.is_same_input:
+            self.report.warnings[source.name] = [NOT_READ_AGAIN]
+            self._keep(old, replace(old, path=source.path))
             return
+        if change.unrecognised and change.added:
+            change.warnings.append(MAY_BE_BACK)
+        if change.warnings:
+            self.report.warnings[source.name] = change.warnings
         if len(change.new.ids) >= BATCH:  # a large file goes alone, so that no other fails with it
             self.store_batch()
         self._sources.known[source.name] = change.new
@@ -144,6 +146,10 @@ class _Run:
         if self._waiting >= BATCH:
             self.store_batch()
 
+    def _count_forgotten(self, source: str, ids: set[str]) -> None:
+        if ids:
+            self.report.forgotten[source] = len(ids)
+
     def _keep(self, old: IngestedFile, new: IngestedFile) -> None:
         """Leave a file's passages as they are. Its record may still have a new path or digest."""
         if new != old:
@@ -151,54 +157,6 @@ class _Run:
             self._files.record([new])
         self.report.unchanged.append(new.source)
         self._advance(new.source)
-
-    def _read(self, source: Source, old: IngestedFile) -> _Change:
-        content = source.read()
-        passages = self._passages(content, source.name)
-        messages = self._messages(content, old)
-        ids = [passage.id for passage in passages] + [message["id"] for message in messages]
-        threads = list(dict.fromkeys(message["thread_id"] for message in messages))
-        if content.warnings:
-            self.report.warnings[source.name] = content.warnings
-        return _Change(old, IngestedFile(source.name, source.path, source.digest, ids, threads), passages, messages)
-
-    def _passages(self, content: Content, source: str) -> list[Passage]:
-        """Return a file's passages. Ids follow from the text and the source, as `write_knowledge_base`'s do.
-
-        Prose that repeats is kept once. Rows that read alike are all kept, as each is a record of its own.
-        """
-        passages: dict[str, Passage] = {}
-        rows_with: Counter[str] = Counter()  # how many rows so far have had each text
-        for part in content.parts:
-            for chunk in dict.fromkeys(self._split(part.text)):
-                text = check_text(chunk, "A passage", blank=True)
-                id = content_id(self._files.knowledge_base.prefix, text, source)
-                if "row" in part.metadata:
-                    rows_with[id] += 1
-                if rows_with[id] > 1:
-                    id = content_id(self._files.knowledge_base.prefix, text, source, rows_with[id])
-                about = {**part.metadata, **self._metadata, "source": source, "chunk": len(passages) + 1}
-                passages.setdefault(id, Passage(id, text, about))
-            check_limit(len(passages), limits.MAX_PASSAGES, "passages")
-        return list(passages.values())
-
-    def _messages(self, content: Content, old: IngestedFile) -> list[dict[str, Any]]:
-        """Return a file's messages. Each id follows from the one before, so a chat that has grown adds only its end."""
-        name = self._thread_id or old.source[-240:]
-        old_ids = set(old.ids)
-        stored = {
-            thread: [message for message in self._files.conversation.all(thread) if message.id in old_ids]
-            for thread in old.threads
-        }
-        messages = []
-        for chat, thread in zip(content.chats, assign_threads(content.chats, stored, name), strict=True):
-            labels = {key: value for key, value in (("conversation_id", chat.id), ("title", chat.title)) if value}
-            about = {**labels, **self._metadata, "source": old.source}
-            id = thread
-            for message in chat.messages:
-                id = content_id(self._files.conversation.prefix, id, *map(str, message.values()))
-                messages.append({**message, "id": id, "thread_id": thread, "metadata": about})
-        return messages
 
     def store_batch(self) -> None:
         """Store the files that are waiting, in the four steps at the top of this module."""
@@ -212,10 +170,13 @@ class _Run:
             self.report.failed |= {change.new.source: OUT_OF_MEMORY for change in changes}
             raise
         for change in changes:
-            (self.report.replaced if change.old.ids else self.report.new).append(change.new.source)
+            if change.is_same_input and change.new.ids == change.old.ids:  # earlier readers gave the same
+                self.report.unchanged.append(change.new.source)
+            else:
+                (self.report.replaced if change.old.ids else self.report.new).append(change.new.source)
         self._advance(changes[-1].new.source, len(changes))
 
-    def _store(self, changes: list[_Change]) -> None:
+    def _store(self, changes: list[Change]) -> None:
         self._files.record(change.unfinished for change in changes)
         passages = [passage for change in changes for passage in change.passages]
         slices = max(1, round(len(passages) / BATCH))
@@ -226,11 +187,10 @@ class _Run:
                 self._show(changes[-1].new.source, len(changes) * (number + 1) / slices)
         for change in changes:
             if change.messages:
-                self.report.added += len(set(change.new.ids) - self._files.stored(change.new))
+                self.report.added += len({m["id"] for m in change.messages} - self._files.stored(change.new))
                 self._files.conversation.write_many(change.messages)
-            stale = sorted(set(change.old.ids) - set(change.new.ids))
-            self._files.remove(stale)
-            self.report.removed += len(stale)
+            self._files.remove(change.stale)
+            self.report.removed += len(change.stale)
         self._files.record(change.new for change in changes)
 
     def _advance(self, source: str, files: int = 1) -> None:

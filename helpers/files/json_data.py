@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from ..checks import MAX_DEPTH
+from ..text import one_line
 from . import limits
 from .chat_exports import find_exported_chats, is_exported_chat
 from .chats import find_chats
@@ -14,6 +15,7 @@ from .content import Content, Options
 from .decoding import decode, unfenced
 from .limits import UnreadableError, check_limit
 from .records import add_records
+from .slack import find_slack_chats
 
 _NEXT = re.compile(r"\S")
 _ASSISTANT = re.compile(r"\b(role|sender|author|from|speaker): (assistant|model|gpt|bot|ai)$", re.I | re.MULTILINE)
@@ -26,6 +28,9 @@ def read_json(data: bytes, options: Options, content: Content) -> None:
     values = take(_values(text))
     if all(isinstance(value, list) and is_exported_chat(next(iter(value), None)) for value in values):
         values = [[chat for value in values for chat in value]]  # a large export comes as several lists
+    if len(values) == 1 and not options.columns and (chats := find_slack_chats(values[0], content)):
+        content.chats += chats
+        return
     add_items(_unwrapped(values[0]) if len(values) == 1 else values, options, content)
 
 
@@ -34,6 +39,11 @@ def add_items(items: list[Any], options: Options, content: Content) -> None:
     check_limit(len(items), limits.MAX_PASSAGES, "records")
     if not options.columns and (chats := find_exported_chats(items, content.warnings) or find_chats(items)):
         content.chats += chats
+        if names := dict.fromkeys(name for chat in chats for fields in chat.fields.values() for name in fields):
+            content.warnings.append(
+                f"It was read as a chat. These values are in each message's metadata, under fields, and are not "
+                f"searched: {one_line(', '.join(names))}. To store records instead, name their columns."
+            )
     else:
         add_records(dict(enumerate(items, 1)), options, content, typed=True)
         if not options.columns and any(_ASSISTANT.search(part.text) for part in content.parts):

@@ -7,6 +7,7 @@ MAX_UNPACKED_BYTES = 200_000_000  # of a zip archive, which Office files also ar
 MAX_CHARACTERS = 100_000_000  # of the text that comes out of one file
 MAX_PASSAGES = 200_000  # of one file; also its rows, records or messages
 MAX_CELLS = 5_000_000  # of one table file, the empty ones between others included; also the values of a JSON file
+MAX_BLOCKS = 500_000  # the paragraphs, list items and table cells of a web page, a Word file or slides
 MAX_PAGES = 2_000
 MAX_HTML_DEPTH = 10_000
 MAX_FILES = 100_000

@@ -12,6 +12,7 @@ from . import limits
 from .content import Content, Options
 from .decoding import tidy
 from .limits import UnreadableError, check_limit
+from .pdf_layout import has_unclear_layout
 from .typography import subscript, superscript
 
 HIDDEN_FLAGS = 2 | 32  # an annotation's Hidden and NoView
@@ -37,17 +38,18 @@ def read_pdf(data: bytes, options: Options, content: Content) -> None:
 def pdf_pages(data: bytes, name: str) -> list[str]:
     """Return each page's text, with ligatures spelt out and words that were hyphenated across lines joined."""
     try:
-        return _pages(data, [])
+        return _pages(data, None)
     except UnreadableError as error:
         raise InvalidInputError(f"{name}: {error}") from error
 
 
-def _pages(data: bytes, warnings: list[str]) -> list[str]:
+def _pages(data: bytes, warnings: list[str] | None) -> list[str]:
     import pypdf  # slow to import, and seldom needed
 
     texts = []
     characters = 0
     struck = []  # the numbers of pages
+    unclear = []
     try:
         pages = pypdf.PdfReader(io.BytesIO(data)).pages  # tries the empty password, which opens most locked PDFs
         check_limit(len(pages), limits.MAX_PAGES, "pages")
@@ -56,6 +58,8 @@ def _pages(data: bytes, warnings: list[str]) -> list[str]:
             texts.append("\n".join([_page_text(page), *dict.fromkeys(filter(None, map(_entry, annotations)))]))
             if any(annotation.get("/Subtype") == "/StrikeOut" for annotation in annotations):
                 struck.append(str(number))
+            if warnings is not None and texts[-1].strip() and has_unclear_layout(page, texts[-1]):
+                unclear.append(str(number))
             characters += len(texts[-1])
             check_limit(characters, limits.MAX_CHARACTERS, "characters of text")
     except (UnreadableError, MemoryError):
@@ -66,7 +70,12 @@ def _pages(data: bytes, warnings: list[str]) -> list[str]:
         raise UnreadableError(f"It unpacks past the PDF reader's limit ({error}). Save it as text.") from error
     except Exception as error:  # a damaged file can make pypdf raise nearly anything
         raise UnreadableError(f"It is damaged, or no PDF ({one_line(str(error))}). Get a fresh copy.") from error
-    if struck:
+    if unclear and warnings is not None:
+        warnings.append(
+            "Columns, or a table with blank cells, may be mixed up on these pages: "
+            f"{one_line(', '.join(unclear), 300)}. Check their passages, or ingest what the PDF was made from."
+        )
+    if struck and warnings is not None:
         warnings.append(f"Struck-out text was stored like the rest, on these pages: {one_line(', '.join(struck))}.")
     return [re.sub(r"(?<=[a-z])-\n(?=[a-z])", "", _plain_letters(text)) for text in texts]
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..checks import MAX_DEPTH
 from ..text import one_line
-from .content import Content, Options
+from .content import Content, Options, Record
 from .decoding import tidy
 from .limits import UnreadableError
 from .normalise_values import Number, normalise_dates, normalise_numbers, write_time
@@ -29,7 +29,7 @@ def add_records(
     records: Mapping[int, Any], options: Options, content: Content, *, typed: bool, sheet: str | None = None
 ) -> None:
     """Add records, given by row number. Unless they are `typed`, as JSON is, text may stand for a number."""
-    rows = {number: _fields(record) for number, record in records.items()}
+    rows = {number: plain_fields(record) for number, record in records.items()}
     holders: dict[str, list[dict[str, Any]]] = {}  # for each column, the rows that have a value in it
     for row in rows.values():
         for name in row:
@@ -44,9 +44,9 @@ def add_records(
     if absent := [name for name in chosen if name not in holders]:
         raise MissingColumnError(f"It has no column {absent[0]!r}. Choose from: {one_line(', '.join(holders), 300)}.")
     for number, row in rows.items():
-        text = "\n".join(line for name in chosen or row if name in row for line in _lines(name, row[name]))
+        record = Record([pair for name in chosen or row if name in row for pair in _pairs(name, row[name])])
         title = one_line(row["title"]) if isinstance(row.get("title"), str) else None
-        content.add(text, title=title, sheet=sheet, row=number, fields=_short_values(row))
+        content.add(record, title=title, sheet=sheet, row=number, fields=_short_values(row))
 
 
 @lru_cache(maxsize=1024)
@@ -70,7 +70,8 @@ def unique_names(headings: Iterable[object]) -> list[str]:
     return list(names)
 
 
-def _fields(record: Any) -> dict[str, Any]:
+def plain_fields(record: Any) -> dict[str, Any]:
+    """Return the values of a record as JSON would hold them, under names that a filter can spell."""
     plain = _plain(record, 1)
     if plain is None:
         return {}
@@ -103,15 +104,15 @@ def _plain(value: Any, depth: int) -> Any:
     return _plain(value.tolist(), depth + 1) if hasattr(value, "tolist") else None
 
 
-def _lines(name: str, value: Any) -> Iterator[str]:
+def _pairs(name: str, value: Any) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _lines(f"{name}.{key}"[-LONGEST_NAME:], item)
+            yield from _pairs(f"{name}.{key}"[-LONGEST_NAME:], item)
     elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
         for item in value:
-            yield from _lines(name, item)
+            yield from _pairs(name, item)
     else:
-        yield f"{name}: {', '.join(map(str, value)) if isinstance(value, list) else value}"
+        yield name, ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _short_values(row: dict[str, Any]) -> dict[str, Any]:

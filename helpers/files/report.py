@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from ..text import one_line
 
 LISTED = 10  # of each sort of remark, when a report is shown
+MISSING = "It was deleted, moved or renamed. Search still finds its old text, until you call files.forget({source!r})."
+FORGOTTEN = "{count:,} of its passages or messages stay forgotten. To get them back, use files.forget() and ingest it."
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class IngestReport:
     failed: dict[str, str] = field(default_factory=dict)  # with the reason
     skipped: dict[str, str] = field(default_factory=dict)
     warnings: dict[str, list[str]] = field(default_factory=dict)  # what was guessed or left out
+    forgotten: dict[str, int] = field(default_factory=dict)  # how many were forgotten earlier, and stay so
 
     def summary(self, listed: int | None = LISTED) -> str:
         """Return the counts, then at most `listed` lines for each sort of remark."""
@@ -42,7 +45,8 @@ class IngestReport:
         remarks = {
             "failed": list(self.failed.items()),
             "warning": [(source, text) for source, texts in self.warnings.items() for text in texts],
-            "missing": [(source, "It is gone, but stays in memory until files.forget().") for source in self.missing],
+            "missing": [(source, MISSING.format(source=source)) for source in self.missing],
+            "omitted": [(source, FORGOTTEN.format(count=count)) for source, count in self.forgotten.items()],
             "skipped": list(self.skipped.items()),
         }
         for sort, found in remarks.items():

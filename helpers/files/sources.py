@@ -17,7 +17,7 @@ from .formats import load, read_file, read_objects
 
 # A digest ends with this. Raise it when a reader is mended: each file is then read once more, and replaced only if
 # it gives other passages. The first digests had no version.
-READER_VERSION = 2
+READER_VERSION = 3
 
 
 def same_input(digest: str | None, other: str) -> bool:
@@ -42,6 +42,7 @@ class Sources:
         self.known = {file.source: file for file in known}
         self._names = {file.path: file.source for file in self.known.values() if file.path}
         self._namesakes: set[str] = set()  # names that a new file wanted, and found taken
+        self._arrivals: set[Path] = set()  # folders that have a new file, which may be an old one under a new name
         self._options = options
         # Other options give other passages, so they are part of the digest.
         self._salt = f"({options.digest_text()}, {settings!r})".encode("utf-8", "replace")
@@ -53,6 +54,7 @@ class Sources:
         where = _text(path)
         name = self.label(path, root, given_name)
         if not given_name and where not in self._names:
+            self._arrivals.add(path.parent)
             name, where = self._settle(name, path, digest)
         return Source(name, where, digest, partial(read_file, path, data, self._options))
 
@@ -70,9 +72,13 @@ class Sources:
         return self._names.get(_text(path)) or _text(path.relative_to(root.parent).as_posix())
 
     def missing(self, folders: list[Path]) -> list[str]:
-        """Return the files that are gone from these folders, or that may be a new file's version before a move."""
+        """Return the files that are gone from these folders, or that may be a new file's version before it moved."""
         paths = {file.source: Path(file.path) for file in self.known.values() if file.path}
-        near = [name for name in paths if name in self._namesakes or any(map(paths[name].is_relative_to, folders))]
+        near = [
+            name
+            for name, path in paths.items()
+            if name in self._namesakes or path.parent in self._arrivals or any(map(path.is_relative_to, folders))
+        ]
         return [name for name in near if not os.path.exists(paths[name])]
 
     def _digest(self, data: bytes) -> str:

@@ -32,6 +32,12 @@ def styled(text: str, struck: bool, position: str | None) -> str:
     return struck_out(text) if struck else text
 
 
+def image_mark(description: str | None = None) -> str:
+    """Return the mark that a picture leaves in the text."""
+    words = " ".join((description or "").split())
+    return f"[image: {words}]" if words else "[image]"
+
+
 def _is_signs(text: str) -> bool:
     return set(text.strip()) <= set(_ON_THE_LINE)
 

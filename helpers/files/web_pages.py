@@ -1,23 +1,33 @@
-"""HTML, as a browser shows it. selectolax parses the page, and this module decides how its text is written."""
+"""Web pages. docling reads no style sheet, so it is given a plain copy of what a browser would show.
+
+The copy has no address in it, which leaves nothing that could be fetched.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from itertools import accumulate, count
+from html import escape
+from itertools import accumulate
 from typing import Any
 
 from ..text import one_line
 from . import limits
+from .archives import reported_as_damage
 from .content import Content, Options
 from .decoding import decode, tidy
+from .documents import LINE_BREAK, add_items, children, library, parse
 from .limits import check_limit
-from .typography import styled
+from .outline import Outline
+from .typography import image_mark, styled
 
 NOT_TEXT = {"script", "style", "template", "title", "datalist", "-comment", "-doctype"}
-PARAGRAPHS = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "pre", "blockquote", "table", "ul", "ol", "dl", "hr", "figure"}
-LINES = {"br", "li", "tr", "dt", "dd", "div", "section", "article", "header", "footer", "nav", "aside"}
+TABLE_TAGS = {"table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td"}
+STRUCTURE = {"h1", "h2", "h3", "h4", "h5", "h6", "p", "pre", "ul", "ol", "li", *TABLE_TAGS}
+BOXES = {"div", "section", "article", "main", "header", "footer", "nav", "aside", "blockquote", "figure", "figcaption"}
+BOXES |= {"dl", "dt", "dd", "details", "summary", "address", "form", "fieldset", "legend", "center", "hr"}
+ATTRIBUTES = ("colspan", "rowspan", "start", "reversed", "type", "value")
+DEEPEST = 60  # docling recurses, so elements below this depth leave only their lines
 POSITIONS = {"sup": "superscript", "super": "superscript", "sub": "subscript"}  # by tag, or by value of vertical-align
 STYLE_NAMES = ("display", "text-decoration", "text-decoration-line", "vertical-align")
 _BLOCK_TAG = re.compile(r"<(/?)(?:div|blockquote|section|article|ul|ol|dl|table|figure|center)[\s>]", re.IGNORECASE)
@@ -26,34 +36,96 @@ Styles = dict[int, set[tuple[str, str]]]  # the names and values of CSS that eac
 
 
 def read_html(data: bytes, options: Options, content: Content) -> None:
-    """Add a page's text as one part. A page may declare any encoding, so none is ruled out."""
-    page = parse_html(decode(data, options.encoding, content.warnings, candidates=None))
-    title = page.css_first("title")
-    content.add(shown_text(page, content.warnings), title=one_line(tidy(title.text())) if title else None)
+    """Add a part for each heading of a page. A page may declare any encoding, so none is ruled out."""
+    add_html(decode(data, options.encoding, content.warnings, candidates=None), content)
 
 
-def parse_html(html: str) -> Any:
-    """Return a page's tree of elements."""
-    from selectolax.lexbor import LexborHTMLParser
-
+def add_html(html: str, content: Content) -> None:
+    """Add the text that a reader sees, and warn of any that is hidden."""
+    library("docling")
     # The parser's time grows with the square of the depth.
     depths = accumulate(-1 if tag[1] else 1 for tag in _BLOCK_TAG.finditer(html))
     check_limit(max(depths, default=0), limits.MAX_HTML_DEPTH, "levels of nested blocks")
-    return LexborHTMLParser(html)
+    page = library("selectolax.lexbor").LexborHTMLParser(html)
+    title = page.css_first("title")
+    outline = Outline(content, title=one_line(tidy(title.text())) if title else None, section=None)
+    hidden: list[str] = []
+    with reported_as_damage("web page"):
+        copy = "".join(_plain_copy(page, hidden))
+        check_limit(copy.count("</"), limits.MAX_BLOCKS, "paragraphs and cells")
+        document = parse(copy, "html")
+        add_items(children(document.body, document), document, outline)
+    outline.end_part()
+    if example := next(filter(None, hidden), None):
+        content.warnings.append(f"Hidden text was left out, such as {one_line(example, 60)!r}.")
 
 
-def shown_text(page: Any, warnings: list[str]) -> str:
-    """Return the text that a reader sees, and warn of any that is hidden."""
-    writer = _Writer(_styles(page))
-    open_elements = [writer.write(page.root, _Context())]  # a stack, as tags may nest deeper than Python's calls can
-    while open_elements:
-        if child := next(open_elements[-1], None):
-            open_elements.append(writer.write(*child))
+def _plain_copy(page: Any, hidden: list[str]) -> Iterator[str]:
+    """Yield HTML that has only the page's structure and its text, with the styles that matter written into it."""
+    styles = _styles(page)
+    layout = _layout_elements(page)
+    # A stack, as tags may nest deeper than Python's calls can. It holds closing tags, and nodes with their context.
+    waiting: list[Any] = [(page.root, 0, False, None)]
+    while waiting:
+        if isinstance(entry := waiting.pop(), str):
+            yield entry
+            continue
+        node, depth, is_struck, position = entry
+        if node.tag in NOT_TEXT:
+            continue
+        css = styles.get(node.mem_id, set())
+        if _is_hidden(node, css):
+            hidden.append(node.text().strip())
+        elif (text := _own_text(node)) is not None:
+            yield escape(styled(text, is_struck, position))
         else:
-            open_elements.pop()
-    if writer.hidden:
-        warnings.append(f"Hidden text was left out, such as {one_line(writer.hidden, 60)!r}.")
-    return tidy("".join(writer.pieces))
+            words = {node.tag, *(value for _, value in css)}
+            is_struck = is_struck or bool(words & {"s", "del", "strike", "line-through"})
+            position = next((POSITIONS[word] for word in POSITIONS if word in words), position)
+            opening, closing = _tags(node, "div" if node.mem_id in layout else node.tag, depth)
+            yield opening
+            waiting.append(closing)
+            inside = list(node.iter(include_text=True))
+            waiting += [(child, depth + bool(closing), is_struck, position) for child in reversed(inside)]
+
+
+def _tags(node: Any, tag: str, depth: int) -> tuple[str, str]:
+    """Return the tags that open and close an element in the copy. Links, bold text and the like get none."""
+    is_block = tag in STRUCTURE or tag in BOXES
+    if tag == "br" or (is_block and depth > DEEPEST):
+        return LINE_BREAK, ""
+    if tag in BOXES:
+        return "<div>", "</div>"
+    if tag in STRUCTURE:
+        kept = [f' {name}="{escape(value or "")}"' for name, value in node.attributes.items() if name in ATTRIBUTES]
+        return f"<{tag}{''.join(kept)}>", f"</{tag}>"
+    return "", ""
+
+
+def _layout_elements(page: Any) -> set[int]:
+    """Return the elements of tables that only arrange a page, as in an email. They hold headings, or say so."""
+    tables = page.css("table[role=presentation], table:has(td h1, td h2):not(:has(th))")
+    sections = [section for table in tables for section in table.iter()]
+    rows = [row for section in sections for row in section.iter()]
+    cells = [cell for row in rows for cell in row.iter()]
+    return {node.mem_id for node in (*tables, *sections, *rows, *cells) if node.tag in TABLE_TAGS}
+
+
+def _is_hidden(node: Any, css: set[tuple[str, str]]) -> bool:
+    """Tell whether an element is hidden. Where the page's rules disagree, it is taken to be shown."""
+    if node.tag in ("-text", "html", "body"):  # a script would reveal the whole page
+        return False
+    return {value for name, value in css if name == "display"} == {"none"} or "hidden" in node.attributes
+
+
+def _own_text(node: Any) -> str | None:
+    """Return the text that stands for a node, or None if its children give its text."""
+    if node.tag == "-text":
+        return node.text_content or ""
+    if node.tag == "img":
+        is_decoration = "alt" in node.attributes and not node.attributes["alt"]
+        return "" if is_decoration else f" {image_mark(node.attributes.get('alt'))} "
+    return f" {_entry(node)} " if node.tag in ("input", "select") else None
 
 
 def _styles(page: Any) -> Styles:
@@ -76,136 +148,6 @@ def _styles(page: Any) -> Styles:
     for element in page.css("[style]"):
         styles[element.mem_id] |= declared(element.attributes["style"] or "")
     return styles
-
-
-@dataclass(frozen=True)
-class _Span:
-    """A cell that reaches into the rows below its own."""
-
-    text: str
-    rows_left: int
-    columns: int
-
-
-@dataclass
-class _Table:
-    column: int = 0  # where the row's next cell goes
-    spanning: dict[int, _Span] = field(default_factory=dict)  # by column
-
-
-@dataclass(frozen=True)
-class _Context:
-    """What an element takes over from the elements around it."""
-
-    struck: bool = False
-    position: str | None = None
-    preformatted: bool = False
-    numbers: Iterator[int] | None = None  # for the items of a numbered list
-    table: _Table = field(default_factory=_Table)
-
-
-class _Writer:
-    """Collects a page's text. A table's row becomes a line, with | between its cells."""
-
-    def __init__(self, styles: Styles) -> None:
-        self.pieces = ["\n\n"]
-        self.hidden = ""  # the first text that was left out
-        self._styles = styles
-        self._item_number = ""  # of a list's item, until its text begins
-        self._characters = 0
-        self._repeated_cells = 0
-
-    def write(self, node: Any, context: _Context) -> Iterator[tuple[Any, _Context]]:
-        """Write a node. Each child is yielded at the point where the caller must write it."""
-        if node.tag == "-text":
-            self._add_text(node.text_content or "", context)
-        elif node.tag in NOT_TEXT:
-            return
-        elif self._is_hidden(node):
-            self.hidden = self.hidden or node.text().strip()
-        elif node.tag in ("input", "select"):
-            self._add_text(f" {_entry(node)} ", context)
-        else:
-            inner = self._context_inside(node, context)
-            children = ((child, inner) for child in node.iter(include_text=True))
-            self._break_at(node.tag)
-            if node.tag == "li" and context.numbers:
-                self._item_number = f"{next(context.numbers)}. "
-            yield from self._write_cell(node, children, inner.table) if node.tag in ("td", "th") else children
-            if node.tag == "tr":
-                self._repeat_spanning_cells(inner.table)
-                inner.table.column = 0
-            self._break_at(node.tag)
-
-    def _is_hidden(self, node: Any) -> bool:
-        """Tell whether an element is hidden. Where the page's rules disagree, it is taken to be shown."""
-        displays = {value for name, value in self._styles.get(node.mem_id, ()) if name == "display"}
-        is_whole_page = node.tag in ("html", "body")  # which a script would reveal
-        return not is_whole_page and (displays == {"none"} or "hidden" in node.attributes)
-
-    def _context_inside(self, node: Any, context: _Context) -> _Context:
-        values = {value for _, value in self._styles.get(node.mem_id, ())}
-        if node.tag in ("s", "del", "strike") or "line-through" in values:
-            context = replace(context, struck=True)
-        if position := next((POSITIONS[word] for word in POSITIONS if word == node.tag or word in values), None):
-            context = replace(context, position=position)
-        if node.tag == "pre":
-            return replace(context, preformatted=True)
-        if node.tag in ("ol", "ul"):
-            return replace(context, numbers=count(_number(node, "start")) if node.tag == "ol" else None)
-        return replace(context, table=_Table()) if node.tag == "table" else context
-
-    def _write_cell(self, cell: Any, children: Iterator[Any], table: _Table) -> Iterator[Any]:
-        self._repeat_spanning_cells(table)
-        self._start_cell()
-        start = len(self.pieces)
-        yield from children
-        columns = _number(cell, "colspan") or 1
-        if (rows := _number(cell, "rowspan")) > 1:
-            text = " ".join("".join(self.pieces[start:]).split())
-            table.spanning[table.column] = _Span(text, rows - 1, columns)
-        table.column += columns
-
-    def _repeat_spanning_cells(self, table: _Table) -> None:
-        """Write the cells from rows above that reach down to this place."""
-        while table.column in table.spanning:
-            self._repeated_cells += 1
-            check_limit(self._repeated_cells, limits.MAX_CELLS, "cells")
-            span = table.spanning.pop(table.column)
-            self._start_cell()
-            self._add(span.text)
-            if span.rows_left > 1:
-                table.spanning[table.column] = replace(span, rows_left=span.rows_left - 1)
-            table.column += span.columns
-
-    def _start_cell(self) -> None:
-        if not self.pieces[-1].endswith("\n"):
-            self._add("| " if self.pieces[-1].endswith(" ") else " | ")
-
-    def _add_text(self, text: str, context: _Context) -> None:
-        if not context.preformatted:
-            text = re.sub(r"\s+", " ", text)
-            text = text.lstrip() if self.pieces[-1][-1].isspace() else text
-        if text:
-            self._add(self._item_number + styled(text, context.struck, context.position))
-            self._item_number = ""
-
-    def _break_at(self, tag: str) -> None:
-        if tag in PARAGRAPHS and self.pieces[-1] != "\n\n":
-            self._add("\n\n")
-        elif tag in LINES and not self.pieces[-1].endswith("\n"):
-            self._add("\n")
-
-    def _add(self, text: str) -> None:
-        self._characters += len(text)
-        check_limit(self._characters, limits.MAX_CHARACTERS, "characters of text")
-        if text:
-            self.pieces.append(text)
-
-
-def _number(node: Any, attribute: str) -> int:
-    value = (node.attributes.get(attribute) or "").strip()
-    return int(value) if re.fullmatch("[0-9]{1,9}", value) else 1
 
 
 def _entry(form_field: Any) -> str:

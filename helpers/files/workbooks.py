@@ -12,10 +12,11 @@ from typing import Any
 from ..text import one_line
 from .archives import office_archive
 from .content import Content, Options
-from .grid import Grid, Merge, Rows
+from .grid import Grid
 from .normalise_values import write_time
 from .number_formats import formatted
 from .records import MissingColumnError
+from .table_finding import Merge, Rows
 from .typography import styled
 
 _UNCALCULATED = re.compile(rb'(?<!t="str")><f>[^<]*</f>(<v ?/>|<v></v>)?</c>')  # with t="str", its result is ""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..checks import check_text
-from .knowledge import source_id
+from .knowledge import Passage, source_id
 from .manager import MemoryManager
 from .state import StateMemory
 
@@ -20,6 +20,13 @@ class IngestedFile:
     digest: str | None  # of its bytes and the options; None until all of it is stored
     ids: list[str] = field(repr=False)
     threads: list[str] = field(repr=False)  # those that its chats went into
+    # Short hashes of what each passage or message said, by thread and id. They identify forgotten text later.
+    fingerprints: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)
+    settled: list[str] = field(default_factory=list, repr=False)  # with no digest: the ids that await no writing
+
+    def forgotten(self, stored: set[str]) -> set[str]:
+        """Return the ids that were once stored and are gone now, given those that are still `stored`."""
+        return set(self.ids if self.digest else self.settled) - stored
 
 
 class FileMemory:
@@ -49,9 +56,14 @@ class FileMemory:
 
     def stored(self, file: IngestedFile) -> set[str]:
         """Return which of a file's passages and messages are in memory now. Some may have been forgotten."""
-        if file.threads:
-            return {message.id for thread in file.threads for message in self.conversation.all(thread)} & set(file.ids)
-        return {str(document.id) for document in self.knowledge_base.store.get_by_ids(file.ids)}
+        messages = {message.id for thread in file.threads for message in self.conversation.all(thread)}
+        passages = self.passages([id for id in file.ids if id.startswith(self.knowledge_base.prefix)])
+        return messages.intersection(file.ids) | passages.keys()
+
+    def passages(self, ids: list[str]) -> dict[str, Passage]:
+        """Return those of these passages that are in memory, by id."""
+        documents = self.knowledge_base.store.get_by_ids(ids)
+        return {str(found.id): Passage(str(found.id), found.page_content, found.metadata) for found in documents}
 
     def remove(self, ids: list[str]) -> None:
         """Remove what a newer version of a file no longer has. A message takes what was learnt from it."""

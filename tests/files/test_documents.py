@@ -170,7 +170,7 @@ def test_slides(ingested):
     assert warning == "Hidden slides were left out: 1."
 
 
-def test_a_chart_that_cannot_be_read_is_named(ingested):
+def test_a_chart_in_three_dimensions_gives_its_values(ingested):
     deck = pptx.Presentation()
     slide = deck.slides.add_slide(deck.slide_layouts[5])
     slide.shapes.title.text = "Sales"
@@ -180,8 +180,7 @@ def test_a_chart_that_cannot_be_read_is_named(ingested):
     plot = slide.shapes.add_chart(XL_CHART_TYPE.PIE, 0, 0, 9, 9, sales).chart.plots[0]._element
     plot.tag = plot.tag.replace("pieChart", "pie3DChart")
     [passage], warning = ingested("t.pptx", saved(deck))
-    assert passage.text == "Sales"
-    assert "chart" in warning
+    assert (passage.text, warning) == ("Sales\n\nSold: May 4", "")
 
 
 def test_a_notebook(ingested):
@@ -202,7 +201,7 @@ def test_a_notebook(ingested):
     ]
 
 
-@pytest.mark.parametrize(("name", "library"), [("t.docx", "mammoth"), ("t.pptx", "pptx"), ("t.ipynb", "nbformat")])
+@pytest.mark.parametrize(("name", "library"), [("t.docx", "docling"), ("t.pptx", "docling"), ("t.ipynb", "nbformat")])
 def test_damage_is_named_and_so_is_a_missing_extra(memory, monkeypatch, name, library):
     path = write(f"in/{name}", "Not what it says.")
     assert "damaged" in memory.ingest("in").failed[f"in/{name}"]

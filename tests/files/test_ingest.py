@@ -111,7 +111,7 @@ def test_a_deleted_file_stays_until_it_is_forgotten_and_a_forgotten_one_can_retu
     assert memory.ingest("notes").missing == ["notes/b.txt"] and len(stored(memory)) == 2
     assert memory.files.forget("notes/b.txt") and not memory.files.forget("notes/b.txt")
     assert stored(memory) == [("notes/a.txt", "Kept.")]
-    memory.knowledge_base.clear()
+    write("notes/b.txt", "Deleted.")
     assert memory.ingest("notes").added == 1
 
 
@@ -207,7 +207,7 @@ def test_each_conversation_of_a_file_is_a_thread_and_an_edit_keeps_the_order(mem
     memory.ingest(save(CHAT, CHAT[:1]))
     assert memory.conversation.threads() == ["chats.jsonl", "chats.jsonl#2"]
     memory.ingest(save([CHAT[0], {"role": "user", "content": "Rain?"}, CHAT[4]]))
-    assert said(memory) == ["system: Be brief.", "user: Rain?", "user: ok"]
+    assert said(memory, "chats.jsonl") == ["system: Be brief.", "user: Rain?", "user: ok"]
 
 
 def test_responses_items_and_times(memory):

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+from helpers.files.sources import READER_VERSION
 from helpers.memory.files import IngestedFile
 from tests.support.files import write
 
@@ -34,7 +35,7 @@ def test_a_file_that_was_read_rightly_is_unchanged_and_keeps_an_edit(memory):
     [before] = memory.files.all()
     assert memory.ingest("a.csv", **OPTIONS).unchanged == ["a.csv"]
     assert [passage.text for passage in memory.knowledge_base.all()] == ["A kite costs 3."]
-    assert memory.files.all() == [replace(before, digest=f"{digest}:2")]
+    assert memory.files.all() == [replace(before, digest=f"{digest}:{READER_VERSION}")]
 
 
 def test_a_file_that_was_misread_is_read_again(memory):

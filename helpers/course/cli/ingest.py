@@ -27,7 +27,7 @@ def ingest(
         bool | None, typer.Option("--header/--no-header", help="Whether a table's first row names its columns.")
     ] = None,
 ) -> None:
-    """Read Markdown, text, PDF, HTML, CSV, JSON, Office files, notebooks and chat histories into memory.
+    """Read Markdown, text, PDF, HTML, CSV, JSON, Office files, notebooks and exported chats into memory.
 
     Only what has changed is read again. The exit status is 1 if any file failed.
     """
