@@ -98,6 +98,8 @@ def _tags(node: Any, tag: str, depth: int) -> tuple[str, str]:
         return "<div>", "</div>"
     if tag in STRUCTURE:
         kept = [f' {name}="{escape(value or "")}"' for name, value in node.attributes.items() if name in ATTRIBUTES]
+        if tag == "ol" and not node.attributes.keys() & {"start", "reversed"}:
+            kept.append(' start="1"')  # or docling gives its items no numbers
         return f"<{tag}{''.join(kept)}>", f"</{tag}>"
     return "", ""
 

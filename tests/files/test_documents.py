@@ -78,6 +78,7 @@ def test_a_filled_form_gives_its_values(ingested):
         ("<s>€30</s> <del><s>€25</s></del> €20", "~~€30~~ ~~€25~~ €20"),
         ("<style>.c{text-decoration:line-through}</style><b class=c>Monday</b> Friday", "~~Monday~~ Friday"),
         ("10<span style='vertical-align: super'>3</span>", "10³"),
+        ("<ol><li>Cut<ol><li>Sail</ol><li>Sew<br>twice</ol>", "1. Cut\n  1. Sail\n2. Sew\n  twice"),
         ("<ol start=3><li>Cut<li>Sew</ol>", "3. Cut\n4. Sew"),
         ("<table><tr><td rowspan=2>Porto<td>1<tr><td>2</table>", "Porto | 1\nPorto | 2"),
         (
