@@ -105,7 +105,7 @@ def _lines(item: Any, document: Any) -> Iterator[str]:
         lines = [item.text] if item.text else []
         lines += [line for child in below for line in _lines(child, document)]
         number = f"{item.marker} " if item.enumerated and item.marker else ""
-        yield number + "\n".join(lines).replace("\n", "\n  ")
+        yield number + _with_line_breaks("\n".join(lines)).replace("\n", "\n  ")
         return
     if item.label in ("picture", "chart"):
         yield from _picture_lines(item)
@@ -159,4 +159,8 @@ def _cell_text(cell: Any, document: Any) -> str:
 
 def _tidied(text: str, keep_indent: bool = False) -> str:
     indent = text[: len(text) - len(text.lstrip(" "))] if keep_indent else ""
-    return indent + tidy(re.sub(f" ?{LINE_BREAK} ?", "\n", text).translate(_RESTORE))
+    return indent + tidy(_with_line_breaks(text).translate(_RESTORE))
+
+
+def _with_line_breaks(text: str) -> str:
+    return re.sub(f" ?{LINE_BREAK} ?", "\n", text)
