@@ -25,12 +25,16 @@ class ModelError(HelpersError):
     """A model is missing, unreachable, or sent a reply that cannot be used."""
 
 
-class NoModelError(ModelError):
-    """No server is set, and the local model is not installed."""
-
-
 class ModelTimeoutError(ModelError, TimeoutError):
     """A model did not reply in time."""
+
+
+class NoModelError(ModelError):
+    """No server is set, and the local model is not installed. `next_step` is the part of the message with advice."""
+
+    def __init__(self, message: str, next_step: str = "") -> None:
+        super().__init__(message)
+        self.next_step = next_step or message
 
 
 class ContextOverflowError(ModelError):

@@ -5,6 +5,7 @@ own colour and backgrounds are translucent, so one design suits light and dark t
 """
 
 import html
+import re
 import zlib
 from collections.abc import Iterable, Sequence
 
@@ -34,6 +35,8 @@ KIND_COLOURS = {
 }
 OTHER_COLOURS = ("#c25bd6", "#c9b022", "#3fbfa0", "#d4707a")
 LINE = "1px solid rgba(128,128,128,0.3)"
+# The blocks of Unicode that are written from right to left, and the marks that start such text.
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\u200f\u202b\u202e\u2067\ufb1d-\ufdff\ufe70-\ufefc\U0001e800-\U0001efff]")
 
 
 class Html(str):
@@ -51,7 +54,22 @@ def _as_html(part: object) -> str:
     if isinstance(part, Iterable) and not isinstance(part, str):
         return join(*part)
     text = printable(str(part).replace("\r\n", "\n")).encode("utf-8", "replace").decode()
-    return html.escape(text).replace("$", "<span>$</span>")  # apart from its neighbours, it cannot open a formula
+    escaped = html.escape(text).replace("$", "<span>$</span>")  # apart from its neighbours, it cannot open a formula
+    return "\n".join(map(_with_direction, escaped.split("\n")))
+
+
+def _with_direction(line: str) -> str:
+    """Let a line of Arabic or Hebrew have its own direction. In the page's, a Latin word would swap its parts."""
+    if not RIGHT_TO_LEFT.search(line):
+        return line
+    return f'<span dir="auto" style="display:inline-block;max-width:100%;text-align:start">{line}</span>'
+
+
+def isolated(text: str) -> str:
+    """Let text keep its own direction inside a longer plain string, as `dir="auto"` does in HTML."""
+    if not RIGHT_TO_LEFT.search(text):
+        return text
+    return f"\N{FIRST STRONG ISOLATE}{text}\N{POP DIRECTIONAL ISOLATE}"
 
 
 def tag(name: str, *children: object, style: str = "", css_class: str = "") -> Html:
@@ -111,10 +129,10 @@ def prose(*children: object) -> Html:
     return tag("div", *children, style="white-space:pre-wrap")
 
 
-def verbatim(text: str) -> Html:
+def verbatim(*children: object) -> Html:
     """Return text in a fixed-width font, with its spaces kept."""
     style = f"font-family:monospace;font-size:14px;white-space:pre-wrap;background-color:{tint(GREY, 0.12)}"
-    return tag("div", text, style=f"{style};padding:8px 10px;border-radius:6px;margin:4px 0")
+    return tag("div", *children, style=f"{style};padding:8px 10px;border-radius:6px;margin:4px 0")
 
 
 def card(*children: object, colour: str = GREY) -> Html:

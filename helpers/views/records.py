@@ -18,7 +18,7 @@ from ..memory.tasks import Task
 from ..memory.tools import ToolEntry, ToolLogEntry
 from ..memory.workflow import Workflow
 from ..text import one_line
-from .markup import GREY, Html, card, chip, colour_of, dot, grid, join, muted, name_of, prose, tag, tint
+from .markup import GREY, Html, card, chip, colour_of, dot, grid, isolated, join, muted, name_of, prose, tag, tint
 
 KINDS: dict[type, str] = {
     Message: "conversation",
@@ -42,19 +42,20 @@ def headline(record: Any) -> str:
     match record:
         case Message():
             mark = "[withheld] " if record.is_withheld else ""
-            return f"{mark}{record.speaker}: {record.content}"
+            return f"{mark}{record.speaker}: {isolated(record.content)}"
         case Workflow():
-            return f"{record.query} → {', '.join(record.steps) or record.outcome}"
+            return f"{isolated(record.query)} → {isolated(', '.join(record.steps) or record.outcome)}"
         case Entity():
-            return f"{record.name} ({record.type})" + (f": {record.description}" if record.notes else "")
+            description = f": {isolated(record.description)}" if record.notes else ""
+            return f"{isolated(record.name)} ({record.type}){description}"
         case Summary() | Task():
             return record.description
         case Fact():
             return record.content
         case Episode():
-            return f"{record.task} → {record.outcome}"
+            return f"{isolated(record.task)} → {isolated(record.outcome)}"
         case ToolLogEntry():
-            return f"{record.tool} → {record.error or record.result}"
+            return f"{record.tool} → {isolated(record.error or record.result)}"
     return str(record.text)
 
 
@@ -84,7 +85,7 @@ def value_text(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.3f}"
     if isinstance(value, Mapping):
-        return "\n".join(f"{key}: {_inline(inner)}" for key, inner in value.items())
+        return "\n".join(f"{key}: {isolated(_inline(inner))}" for key, inner in value.items())
     return "\n".join(map(_inline, value)) if isinstance(value, list | tuple) else str(value)
 
 

@@ -2,12 +2,16 @@
 
 import json
 import unicodedata
+from collections.abc import Mapping
+from typing import Any
 
 from ..agent.turn import AgentResult, PendingCall, Source
 from ..errors import InvalidInputError
 from ..memory.full import MemoryManager
 from ..text import one_line
 from .markup import AMBER, BLUE, PURPLE, RED, Html, card, chip, counted, fold, join, muted, prose, tag, verbatim
+
+LONG_CALL = 300  # characters
 
 
 def check_result(result: AgentResult) -> AgentResult:
@@ -53,13 +57,31 @@ def source_label(source: Source) -> str:
 
 def pending_html(pending: PendingCall) -> Html:
     """Return a card with the whole of a call that waits for approval."""
-    return card(tag("b", "This call waits for your approval"), verbatim(call_text(pending)), colour=AMBER)
+    length = len(call_text(pending))
+    size = muted(f" It has {length:,} characters.") if length > LONG_CALL else None
+    call = tag("div", verbatim(call_html(pending.name, pending.arguments)), css_class="call")
+    return card(tag("b", "This call waits for your approval."), size, call, colour=AMBER)
+
+
+def call_html(name: str, arguments: Mapping[str, Any], width: int | None = None) -> Html:
+    """Write a call, with each value whole or cut to `width`. Long values come last, where they cannot hide others."""
+    values = {key: _visible(json.dumps(value, ensure_ascii=False)) for key, value in arguments.items()}
+    parts: list[str] = []
+    for key in sorted(values, key=lambda key: max(len(values[key]), LONG_CALL)):
+        value = one_line(values[key], width) if width else values[key]
+        parts += [", " if parts else "", f"{_visible(key)}=", value]
+    return join(tag("b", _visible(name)), "(", parts, ")")
 
 
 def call_text(pending: PendingCall) -> str:
-    """Write a call exactly. Invisible characters are escaped, because some would change the order of the others."""
+    """Write a call exactly, as plain text."""
+    return _visible(str(pending))
+
+
+def _visible(text: str) -> str:
+    """Escape invisible characters, because some would change the order of the others."""
     hidden = ("Cc", "Cf", "Zl", "Zp")
-    return "".join(json.dumps(c)[1:-1] if unicodedata.category(c) in hidden else c for c in str(pending))
+    return "".join(json.dumps(c)[1:-1] if unicodedata.category(c) in hidden else c for c in text)
 
 
 def waiting_call(memory: MemoryManager, thread_id: str) -> PendingCall | None:

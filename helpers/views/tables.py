@@ -19,7 +19,8 @@ class TableView:
 
     def _repr_html_(self) -> str:
         def row(tag: str, cells: Sequence[str]) -> str:
-            return "<tr>" + "".join(f'<{tag} style="text-align:left">{html.escape(c)}</{tag}>' for c in cells) + "</tr>"
+            inside = "".join(f'<{tag} dir="auto" style="text-align:left">{html.escape(c)}</{tag}>' for c in cells)
+            return f"<tr>{inside}</tr>"
 
         if not self._rows:
             return "<p>(no rows)</p>"

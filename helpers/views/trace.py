@@ -168,11 +168,15 @@ def _decision(decision: Decision) -> Html:
 
 
 def _messages(messages: Sequence[Json]) -> Html:
-    shown = [
+    return fold(tag("b", f"The exact prompt: {counted(len(messages), 'message')}"), messages_html(messages))
+
+
+def messages_html(messages: Sequence[Json]) -> Html:
+    """Return each message of a prompt, exactly, below its role."""
+    return join(
         join(chip(m["role"], GREY), verbatim(m["content"]) if m.get("content") else None, _as_json(m.get("tool_calls")))
         for m in messages
-    ]
-    return fold(tag("b", f"The exact prompt: {counted(len(messages), 'message')}"), shown)
+    )
 
 
 def _as_json(value: object) -> Html | None:

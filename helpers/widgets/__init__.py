@@ -1,4 +1,4 @@
-"""Interactive views of an agent's memory, for JupyterLab. Each leaves a static copy in the saved notebook."""
+"""Interactive views of an agent's memory, for JupyterLab."""
 
 from importlib.util import find_spec
 

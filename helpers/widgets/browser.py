@@ -1,6 +1,7 @@
 """The memory browser: search, open, edit and forget the records of any store."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import ipywidgets
@@ -21,6 +22,7 @@ from ..views.markup import (
     counted,
     grid,
     heading,
+    isolated,
     join,
     muted,
     name_of,
@@ -28,7 +30,7 @@ from ..views.markup import (
 )
 from ..views.records import and_more, fields_html, score_html
 from .changes import Snapshot
-from .kind_view import Entry, KindView
+from .kind_view import Entry, KindView, oldest_first
 from .panel import Pane, Panel, button, column, row, set_options, set_visible, update_panels
 from .preview import preview_html
 from .record_views import views_of
@@ -40,6 +42,16 @@ LISTED_IN_COPY = 8
 CHANGES = "what changed"  # the last item in the list of stores
 
 Mode = Literal["reading", "editing", "forgetting"]
+
+
+@dataclass(frozen=True)
+class OpenEdit:
+    """The record that is being edited, the search that found it, and the text that the edit started from."""
+
+    kind: str
+    id: str
+    query: str
+    original: str
 
 
 class MemoryBrowser(Panel):
@@ -56,6 +68,7 @@ class MemoryBrowser(Panel):
         self._watchlist = Watchlist(memory)
         self._is_filling = False
         self._mode: Mode = "reading"
+        self._editing: OpenEdit | None = None
         self._plan = DeletionPlan()  # what the user has been told will go
 
         self._kinds = ipywidgets.Select()
@@ -74,7 +87,7 @@ class MemoryBrowser(Panel):
             "Compare from now": self._compare_from_now,
             "Save": self._save,
             "Forget for good": self._forget,
-            "Cancel": self._open,
+            "Cancel": self._close_edit,
         }
         styles = {"Save": "primary", "Forget for good": "danger"}
         self._buttons = {label: button(label, styles.get(label, "")) for label in actions}
@@ -82,9 +95,9 @@ class MemoryBrowser(Panel):
         self._fill(check_choice(kind, self._views, "kind of memory"))
         for label, action in actions.items():
             self._on_click(self._buttons[label], action)
-        self._on_change(self._kinds, lambda: None if self._is_filling else self.refresh())
-        self._on_change(self._query, lambda: None if self._is_filling else self._fill(self._kinds.value))
-        self._on_change(self._list, lambda: None if self._is_filling else self._open())
+        self._on_change(self._kinds, lambda: self._move(self.refresh))
+        self._on_change(self._query, lambda: self._move(lambda: self._fill(self._kinds.value)))
+        self._on_change(self._list, lambda: self._move(self._open))
         self._on_change(self._with_sources, lambda: self._enter(self._mode))
         self._arrange()
 
@@ -95,7 +108,7 @@ class MemoryBrowser(Panel):
         offers = row(buttons["Edit"], buttons["Forget"], buttons["Compare from now"], self._status)
         confirmations = row(buttons["Save"], buttons["Forget for good"], buttons["Cancel"], self._with_sources)
         below = (self._problem, self._draft, self._warning, confirmations, self._record)
-        records = column(search, self._list, offers, *below, css="wide")
+        records = column(search, offers, self._list, *below, css="wide")
         self._lay_out(row(column(self._kinds, css="menu"), records, css="split"))
 
     def refresh(self) -> None:
@@ -104,6 +117,21 @@ class MemoryBrowser(Panel):
         self._update_copies()
 
     # Listing and opening
+
+    def _move(self, go: Callable[[], None]) -> None:
+        """Go to another store, search or record, unless that would drop an edit that has not been saved."""
+        if self._is_filling:
+            return
+        edit = self._editing
+        if edit is None or self._draft.value == edit.original:
+            self._editing = None
+            go()
+            return
+        self._is_filling = True
+        self._query.value = edit.query
+        self._fill(edit.kind, edit.id)
+        if self._editing:
+            self._problem.show(card("Your edit is not saved yet. Press Save or Cancel first.", colour=AMBER))
 
     def _fill(self, kind: str, id: str | None = None) -> None:
         self._is_filling = True  # the lists change several times on the way
@@ -114,7 +142,7 @@ class MemoryBrowser(Panel):
             set_options(self._kinds, [*stores, (f"Δ {CHANGES}", CHANGES)], kind)
             self._kinds.rows = len(stores) + 1
             self._entries = []  # if the search fails, no record of another store stays open
-            self._entries = self._find()
+            self._entries = _in_listed_order(self._find(), id)
             self._watchlist = Watchlist(self._memory, [entry.id for entry in self._entries[:LISTED]])
         finally:
             set_options(self._list, [(_label(entry), entry.id) for entry in self._entries[:LISTED]], id)
@@ -137,11 +165,9 @@ class MemoryBrowser(Panel):
         return entry
 
     def _open(self) -> None:
-        self._enter("reading")
-        set_visible(self._list, self._entries)
+        self._enter("editing" if self._keeps_edit() else "reading")
         self._query.disabled = self._kinds.value == CHANGES
-        unlisted = and_more(len(self._entries), LISTED)
-        self._status.show(unlisted and join(unlisted, muted(": search to find them")))
+        self._status.show(_unlisted_note(self._entries))
         is_a_record = self._list.index is not None
         set_visible(self._buttons["Edit"], is_a_record and self._view.can_edit(self._entry))
         set_visible(self._buttons["Forget"], is_a_record)
@@ -162,10 +188,27 @@ class MemoryBrowser(Panel):
 
     # Editing and forgetting
 
+    def _keeps_edit(self) -> bool:
+        """Say whether an edit is still open. It closes if its record changes, as it may hold forgotten words."""
+        edit = self._editing
+        if edit is None:
+            return False
+        is_open = (self._kinds.value, self._list.value) == (edit.kind, edit.id)
+        if is_open and self._view.draft(self._entry) == edit.original:
+            return True
+        self._problem.show(card("The record was changed or forgotten meanwhile, so your edit is closed.", colour=AMBER))
+        return False
+
+    def _close_edit(self) -> None:
+        self._editing = None
+        self._open()
+
     def _enter(self, mode: Mode) -> None:
         """Show the controls of one mode. Before an edit or a Forget, say what it will erase."""
         if mode != self._mode:
             self._draft.value = self._view.draft(self._entry) if mode == "editing" else ""
+            edit = OpenEdit(self._kinds.value, self._list.value, self._query.value, self._draft.value)
+            self._editing = edit if mode == "editing" else None
         self._mode = mode
         if mode == "reading":
             self._with_sources.value = False
@@ -175,6 +218,7 @@ class MemoryBrowser(Panel):
             self._warn()
         for label in ("Edit", "Forget"):
             self._buttons[label].disabled = mode != "reading"
+        set_visible(self._list, self._entries and mode == "reading")  # the warning needs its room
         set_visible(self._draft, mode == "editing")
         set_visible(self._buttons["Save"], mode == "editing")
         set_visible(self._buttons["Forget for good"], mode == "forgetting")
@@ -194,7 +238,7 @@ class MemoryBrowser(Panel):
         if self._mode == "editing":
             self._warning.show(card("If you save this edit:", preview, colour=AMBER))
         else:
-            question = tag("b", f"Forget “{one_line(self._entry.text, 80)}”? It cannot be undone.")
+            question = tag("b", "Forget “", one_line(self._entry.text, 80), "”? It cannot be undone.")
             self._warning.show(card(question, preview, colour=RED))
 
     def _check_plan(self) -> None:
@@ -211,7 +255,7 @@ class MemoryBrowser(Panel):
         if not text.strip():
             raise InvalidInputError("The new text is empty. Write something, or press Cancel and then Forget.")
         if text == self._view.draft(entry):
-            self._open()
+            self._close_edit()
             return
         self._check_plan()
         id = self._view.edit(entry, text)
@@ -229,6 +273,7 @@ class MemoryBrowser(Panel):
         erased = {*self._plan.ids, *self._plan.withheld, *self._view.record_ids(self._entry)}
         if id is not None and id != self._entry.id:  # a new fact has superseded the old one, which is still there
             erased = set()
+        self._editing = None
         self._start_again(id)
         update_panels(erased)
 
@@ -236,6 +281,7 @@ class MemoryBrowser(Panel):
         """List the whole store again. The search is cleared, because it may have the words that were forgotten."""
         self._is_filling = True
         self._query.value = ""
+        self._editing = self._editing and replace(self._editing, query="")
         self._fill(self._kinds.value, id)
 
     def _drop_forgotten(self, ids: Collection[str]) -> bool:
@@ -263,6 +309,24 @@ class MemoryBrowser(Panel):
         return f"<MemoryBrowser: {self._kinds.value}, {counted(len(self._entries), 'record')}>"
 
 
+def _in_listed_order(entries: list[Entry], open_id: str | None) -> list[Entry]:
+    """Where not all entries can be listed, put the newest first, and keep the open one among them."""
+    if len(entries) <= LISTED:
+        return entries
+    newest_first = oldest_first(entries)[::-1]
+    too_old = {entry.id for entry in newest_first[LISTED:]}
+    if open_id in too_old:
+        return sorted(newest_first, key=lambda entry: entry.id != open_id)
+    return newest_first
+
+
+def _unlisted_note(entries: list[Entry]) -> Html | None:
+    if len(entries) <= LISTED:
+        return None
+    listed = f"The newest {LISTED}" if entries[0].time else str(LISTED)
+    return muted(f"{listed} of {len(entries):,} are listed. Search for the others.")
+
+
 def _label(entry: Entry) -> str:
     score = "" if entry.score is None else f"{entry.score:.2f}  "
-    return score + (one_line(entry.text, 160) or "(empty)")
+    return score + (isolated(one_line(entry.text, 160)) or "(empty)")

@@ -9,21 +9,24 @@ from ..agent.prompt import ContextUsage, build_prompt
 from ..agent.recall import read_thread
 from ..agent.turn import AgentResult, Event, PendingCall
 from ..checks import check_name, check_text
-from ..errors import HelpersError, InvalidInputError
+from ..errors import HelpersError, InvalidInputError, ModelError, NoModelError
 from ..views.markup import Html, counted, dot, heading, join, muted, prose, tag
-from ..views.results import pending_html, waiting_call
+from ..views.results import LONG_CALL, pending_html
 from ..views.trace import STAGES, title_of
 from ..views.usage import usage_html
 from .approval import ApprovalBox
 from .changes import Snapshot
+from .failures import failure_after_calls_html, no_model_html, unsent_prompt_html
 from .panel import Pane, Panel, button, column, row, set_visible, update_panels
-from .question import QuestionBox
+from .question import QuestionBox, run_in_background
+from .thread import read_stored_thread
 from .trace import TracePanel
 from .transcript import ChatTurn, asides_html, bubble, transcript_html
 from .watchlist import Watchlist, ids_shown_in
 
 EARLIER_MESSAGES = 20  # shown from a thread that already has some, and added by each "Show earlier messages"
 STOPPING = "Stopping. The turn ends as soon as the model's server, or a running tool, sends anything."
+UNFINISHED = "This turn has no answer yet. Resume goes on with it, and repeats no call."
 
 
 class StoppedError(HelpersError):
@@ -40,9 +43,9 @@ class ChatPanel(Panel):
         self._thread_id = check_name(thread_id, "thread_id")
         self.results: list[AgentResult] = []
         self._turns: list[ChatTurn] = []
-        self._unshown_ids = [message.id for message in self._memory.conversation.all(thread_id)[:-EARLIER_MESSAGES]]
-        self._watchlist = Watchlist(self._memory)  # of all that the panel shows
-        self._pending: PendingCall | None = None
+        self._thread = read_stored_thread(self._memory, self._thread_id)  # as it was last drawn
+        self._unshown_ids = [message.id for message in self._thread.messages[:-EARLIER_MESSAGES]]
+        self._watchlist = Watchlist(self._memory)  # of the records that its turns show
         self._busy = threading.Lock()
         self._stopping = threading.Event()
 
@@ -53,20 +56,26 @@ class ChatPanel(Panel):
         self._changes = Pane()
         self._earlier = button("Show earlier messages")
         self._approval = ApprovalBox(lambda *decision: self._guarded(partial(self._decide, *decision))())
+        self._resume = button("Resume", "primary")
+        why_resume = Pane()
+        why_resume.show(muted(UNFINISHED))
+        self._unfinished = row(self._resume, why_resume)
         self._box = QuestionBox("Send", self._guarded(self._send))
         self._stop = button("Stop")
         self._step_through = button("Step through")
         self._trace = TracePanel([])
-        bubbles = column(self._earlier, self._past, self._arriving, self._problem, self._approval.widget)
+        next_steps = (self._problem, self._unfinished, self._approval.widget)
+        bubbles = column(self._earlier, self._past, self._arriving, *next_steps)
         self._transcript = column(bubbles, css="transcript")
         self._side = column(self._context, self._steps, self._changes, css="side")
         controls = row(*self._box.controls, self._stop, self._step_through)
 
         self._on_click(self._earlier, self._show_earlier)
+        self._resume.on_click(lambda _: self._start_to_resume())
         self._on_click(self._stop, self._ask_to_stop)
         self._on_click(self._step_through, lambda: self._show_trace(self._trace.widget.layout.display == "none"))
-        self._show_trace(False)
         self._set_busy(False)
+        self._show_trace(False)
         self._show_thread()
         self._show_thread_usage()
         self._lay_out(row(column(self._transcript, self._trace.widget, controls, css="main"), self._side, css="split"))
@@ -77,8 +86,20 @@ class ChatPanel(Panel):
         return self._run(partial(self._agent.call_agent, query, self._thread_id), query)
 
     def _send(self) -> None:
-        if not self._busy.locked() and (query := self._box.take()):
+        if self._busy.locked() or not (query := self._box.take()):
+            return
+        stored_before = self._memory.conversation.recent(self._thread_id, 1)
+        try:
             self.ask(query)
+        except Exception:
+            if self._thread.messages[-1:] == stored_before:  # it failed before it was stored, so it goes back
+                self._box.text.value = query
+            raise
+
+    def _start_to_resume(self) -> None:
+        if self._unfinished.layout.display != "none":  # or this is the second click of a double click
+            set_visible(self._unfinished, False)
+            run_in_background(self._guarded(lambda: self._run(partial(self._agent.resume, self._thread_id))))
 
     def _decide(self, pending: PendingCall, reason: str | None) -> None:
         if reason is None:
@@ -95,10 +116,12 @@ class ChatPanel(Panel):
             self._stopping.clear()
             self._set_busy(True)
             self._show_trace(False)
+            set_visible(self._side, True)
             self._step_through.disabled = True  # the trace would hide the answer, and any error
             self._approval.show(None)
-            self._past.show(self._past.content, query and bubble("user", prose(query)))
-            return self._take_turn(call)
+            self._problem.show()
+            set_visible(self._unfinished, False)
+            return self._take_turn(call, query)
         finally:
             self._busy.release()
             self._arriving.show()
@@ -106,9 +129,10 @@ class ChatPanel(Panel):
             update_panels()  # the agent may have forgotten something
             self._update_copies()
 
-    def _take_turn(self, call: Callable[..., AgentResult]) -> AgentResult:
+    def _take_turn(self, call: Callable[..., AgentResult], query: str | None) -> AgentResult:
         turn = ChatTurn(Watchlist(self._memory))
         self._turns.append(turn)
+        self._past.show(self._past.content, query and bubble("user", prose(query)))
         self._show_arriving()
         self._steps.show()
         self._changes.show()
@@ -120,9 +144,9 @@ class ChatPanel(Panel):
         finally:
             changes = before.changes()
             self._changes.show(heading("What it changed in memory"), changes.brief())
-            messages = self._memory.conversation.all(self._thread_id)
             turn.watchlist.add(changes.shown_ids())
-            turn.last_message_id = messages[-1].id if messages else None
+            latest = self._memory.conversation.recent(self._thread_id, 2)
+            turn.last_message_id = next((each.id for each in reversed(latest) if each.id != turn.answer_id), None)
             turn.has_ended = True
             self._show_thread()
 
@@ -141,6 +165,8 @@ class ChatPanel(Panel):
             turn.text = ""
         turn.events.append(event)
         turn.watchlist.add(ids_shown_in(event))
+        if event.kind in ("model", "tool_call"):  # by now its message is stored, and so is each earlier call
+            self._show_transcript()
         if prompt := event.details.get("prompt"):
             self._show_usage("Context window", prompt.demand if event.kind == "compact" else prompt.usage)
         shown = [each for each in turn.events if each.kind not in ("tool_result", "aside")]
@@ -160,22 +186,36 @@ class ChatPanel(Panel):
 
     # What the panel shows
 
-    def _show_thread(self) -> None:
-        """Draw the transcript, the call that waits for approval and the traces, from what memory holds now."""
-        messages = self._memory.conversation.all(self._thread_id)
+    def _explain(self, error: Exception) -> Html:
+        if isinstance(error, NoModelError):
+            events = [event for turn in self._turns[-1:] if not turn.is_outdated for event in turn.events]
+            return join(no_model_html(error), unsent_prompt_html(events))
+        if isinstance(error, ModelError) and self._thread.has_calls_but_no_answer:
+            return failure_after_calls_html(error)
+        return super()._explain(error)
+
+    def _show_transcript(self) -> None:
+        """Draw the messages and the calls, from what memory holds now."""
+        self._thread = read_stored_thread(self._memory, self._thread_id)
         unshown = set(self._unshown_ids)
-        self._unshown_ids = [message.id for message in messages if message.id in unshown]
-        shown = [message for message in messages if message.id not in unshown]
-        self._watchlist = Watchlist(self._memory, [message.id for message in shown])
-        current = [turn for turn in self._turns if not turn.is_outdated]
-        for turn in reversed(current):
-            self._watchlist.include(turn.watchlist)
+        self._unshown_ids = [message.id for message in self._thread.messages if message.id in unshown]
         count = len(self._unshown_ids)
         notice = tag("div", muted(f"{counted(count, 'earlier message')} not shown"), style="margin-bottom:8px")
-        self._past.show(notice if count else None, transcript_html(shown, self._turns))
+        self._past.show(notice if count else None, transcript_html(self._thread, self._turns, set(self._unshown_ids)))
         set_visible(self._earlier, count)
-        self._pending = waiting_call(self._memory, self._thread_id)
-        self._approval.show(self._pending)
+
+    def _show_thread(self) -> None:
+        """Draw the transcript, what the thread waits for, and the traces."""
+        self._show_transcript()
+        if self._turns and not self._turns[-1].has_ended:  # the running turn is not one to resume
+            return
+        self._approval.show(self._thread.pending)
+        set_visible(self._unfinished, self._thread.can_resume)
+        self._show_trace(False)
+        current = [turn for turn in self._turns if not turn.is_outdated]
+        self._watchlist = Watchlist(self._memory)
+        for turn in reversed(current):
+            self._watchlist.include(turn.watchlist)
         traced = [turn.result for turn in current if turn.result]
         self._trace.show(traced)
         self._step_through.disabled = not traced
@@ -205,7 +245,8 @@ class ChatPanel(Panel):
         """Put the trace in the transcript's place, or the other way round. Below it, it would be off the screen."""
         set_visible(self._trace.widget, is_shown)
         set_visible(self._transcript, not is_shown)
-        set_visible(self._side, not is_shown)
+        needs_room = len(str(self._thread.pending or "")) > LONG_CALL
+        set_visible(self._side, not (is_shown or needs_room))
         self._step_through.description = "Back to the chat" if is_shown else "Step through"
 
     def _set_busy(self, is_busy: bool) -> None:
@@ -216,8 +257,8 @@ class ChatPanel(Panel):
     def _drop_forgotten(self, ids: Collection[str]) -> bool:
         if self._busy.locked():  # the turn checks when it ends
             return False
-        was_decided = self._pending and self._pending != waiting_call(self._memory, self._thread_id)
-        if not (was_decided or self._watchlist.is_outdated(ids)):
+        has_changed = self._thread != read_stored_thread(self._memory, self._thread_id)
+        if not (has_changed or self._watchlist.is_outdated(ids)):
             return False
         current = [turn for turn in self._turns if not turn.is_outdated]
         first = next((n for n, turn in enumerate(current) if turn.watchlist.is_outdated(ids)), len(current))
@@ -227,18 +268,19 @@ class ChatPanel(Panel):
         if outdated:
             self._steps.show(muted("The last turn's steps are hidden. It used a record that was forgotten or edited."))
             self._changes.show()
-        self._show_trace(False)
+        self._problem.show()  # it may quote a prompt, or tell of a turn that has since gone on
         self._show_thread()
         self._show_thread_usage()
         return True
 
     def _static(self) -> Html:
         transcript = self._past.content or muted("Run this cell in JupyterLab to chat with the agent.")
-        waiting = self._pending and pending_html(self._pending)
+        waiting = self._thread.pending and pending_html(self._thread.pending)
+        unfinished = muted("This turn has no answer yet.") if self._thread.can_resume else None
         side = (pane.content for pane in (self._context, self._steps, self._changes))
         half = "display:inline-block;vertical-align:top;box-sizing:border-box"
         return join(
-            tag("div", transcript, waiting, style=f"{half};width:58%;padding-right:20px"),
+            tag("div", transcript, waiting, unfinished, style=f"{half};width:58%;padding-right:20px"),
             tag("div", side, style=f"{half};width:42%"),
         )
 

@@ -2,7 +2,9 @@
 
 import base64
 import io
+import logging
 import os
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 from IPython.display import DisplayHandle
 
 from ..errors import InvalidInputError
-from ..text import one_line
 from ..views.markup import Html, frame, muted, tag
 from ..views.terminal import printable
+from .fonts import fonts_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,10 +69,19 @@ class Plot:
 
 @contextmanager
 def any_script() -> Iterator[None]:
-    """Draw a box, and give no warning, for each letter that the font lacks."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
+    """Draw with no warning that a font has no bold, or that none has a letter. The caption reports the second."""
+    logger = logging.getLogger("matplotlib.font_manager")
+
+    def is_not_about_weight(record: logging.LogRecord) -> bool:
+        return "font weight" not in record.getMessage()
+
+    logger.addFilter(is_not_about_weight)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+            yield
+    finally:
+        logger.removeFilter(is_not_about_weight)
 
 
 def new_axes(height: float, width: float = 9.5) -> tuple["Figure", "Axes"]:
@@ -86,10 +97,40 @@ def new_axes(height: float, width: float = 9.5) -> tuple["Figure", "Axes"]:
 
 
 def add_legend(figure: "Figure", columns: int = 4) -> None:
-    """Put the key below the plot."""
-    figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize=12, labelcolor=INK)
+    """Put the key below the plot, in as many `columns` as fit."""
+    _, keys = figure.axes[0].get_legend_handles_labels()
+    families, _ = fonts_for(keys)
+    style: dict[str, Any] = {"frameon": False, "labelcolor": INK, "prop": {"family": families, "size": 12}}
+    with any_script():
+        for count in range(columns, 0, -1):
+            legend = figure.legend(loc="outside lower center", ncols=count, **style)
+            if count == 1 or legend.get_window_extent().width <= figure.bbox.width:
+                break
+            legend.remove()
+
+
+def finish(figure: "Figure", title: str, caption: str) -> Plot:
+    """Give a figure's texts fonts that can draw them, and return it as a plot."""
+    from matplotlib.text import Text
+
+    texts = figure.findobj(Text)
+    families, missing = fonts_for(text.get_text() for text in texts)
+    for text in texts:
+        text.set_fontfamily(families)
+    if missing:
+        caption += (
+            " Some letters show as boxes. Install a font that has them, such as Noto Sans, and restart the kernel."
+        )
+    return Plot(figure, title, caption)
 
 
 def label(text: str, width: int) -> str:
-    """Prepare stored text for a figure, where a pair of dollar signs would start a formula."""
-    return printable(one_line(text, width)).replace("$", r"\$")
+    """Cut stored text to the width of so many Latin letters, and escape dollar signs, which would start a formula."""
+    line = printable(" ".join(text.split()))
+    used = 0
+    for place, letter in enumerate(line):
+        used += 2 if unicodedata.east_asian_width(letter) in ("W", "F") else 1
+        if used > width:
+            line = line[: place - 1].rstrip() + "…"
+            break
+    return line.replace("$", r"\$")

@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from ..errors import InvalidInputError, NotFoundError
 from ..memory.forgetting import DeletionPlan
 from ..memory.full import MemoryManager
 from ..views.markup import Html
+
+TIME_FIELDS = ("timestamp", "created_at", "updated_at", "since")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,17 @@ class Entry:
     text: str
     fields: dict[str, Any]
     score: float | None = None
+
+    @property
+    def time(self) -> datetime | None:
+        """When it was written. Some kinds, such as passages, keep no time."""
+        values = (self.fields.get(name) for name in TIME_FIELDS)
+        return next((value for value in values if isinstance(value, datetime)), None)
+
+
+def oldest_first(entries: list[Entry]) -> list[Entry]:
+    """Sort entries by time, if they have one."""
+    return sorted(entries, key=lambda entry: entry.time.timestamp() if entry.time else 0)
 
 
 class KindView(ABC):

@@ -1,4 +1,4 @@
-"""What every panel shares: its look, the reporting of errors, and a static copy for the saved notebook."""
+"""What every panel shares: its look, the reporting of errors, and what it leaves in the saved notebook."""
 
 import sys
 import traceback
@@ -9,10 +9,10 @@ from typing import Any
 from weakref import WeakSet
 
 import ipywidgets
-from IPython.display import DisplayHandle
+from IPython.display import HTML, DisplayHandle
 
 from ..errors import HelpersError
-from ..views.markup import Html, fold, frame, join, problem, verbatim
+from ..views.markup import Html, fold, frame, join, muted, problem, verbatim
 
 STYLE = (files(__package__) / "panel.css").read_text(encoding="utf-8")
 
@@ -21,6 +21,10 @@ ONE_OR_THE_OTHER = (
     "<style>:is(.jp-OutputArea,body:not(:has(.jp-OutputArea))):has(.live-{id}) .copy-{id}{{display:none}}"
     ".jp-OutputArea-child:has(+ .jp-OutputArea-child .copy-{id}):not(:has(.live-{id})){{display:none}}</style>"
     '<div class="copy-{id}">{copy}</div>'
+)
+NOT_SAVED = (
+    "Run this cell to open the panel. What it showed is not saved in the notebook, "
+    "so that forgotten text cannot stay here."
 )
 
 _OPEN_PANELS: "WeakSet[Panel]" = WeakSet()
@@ -48,6 +52,10 @@ class Panel(ABC):
     def _drop_forgotten(self, ids: Collection[str]) -> bool:
         """Stop showing what has been forgotten or edited, and say whether there was any. See `update_panels`."""
 
+    def static_copy(self) -> HTML:
+        """Return what the panel shows now, as an ordinary output. Forgetting does not reach it."""
+        return HTML(self._repr_html_())
+
     def _repr_html_(self) -> str:
         return frame(self._static())
 
@@ -55,15 +63,22 @@ class Panel(ABC):
         # Two outputs, because a front end picks one form from each, and never falls back when a widget is gone.
         live = {**self.widget._repr_mimebundle_(), "text/html": "<span></span>", "text/plain": ""}
         DisplayHandle().display(live, raw=True)
+        shell = sys.modules["IPython"].get_ipython()
         copy = DisplayHandle()
-        copy.display(self._copy(), raw=True)
-        self._copies.append(copy)
-        if shell := sys.modules["IPython"].get_ipython():
+        if _is_unattended(shell):
+            copy.display(self._copy(), raw=True)
+            self._copies.append(copy)
+        else:  # once a page has been reloaded, no kernel can change its outputs, so they must hold no stored text
+            copy.display(self._stand_in(frame(muted(NOT_SAVED)), f"<{type(self).__name__}>"), raw=True)
+        if shell:
             shell.events.register("post_run_cell", _after_cell)  # IPython ignores a second registration
 
     def _copy(self) -> dict[str, str]:
-        html = ONE_OR_THE_OTHER.format(id=self.widget.model_id, copy=self._repr_html_())
-        return {"text/html": html, "text/plain": repr(self)}
+        return self._stand_in(self._repr_html_(), repr(self))
+
+    def _stand_in(self, html: str, text: str) -> dict[str, str]:
+        """Return an output that shows only where the live panel does not."""
+        return {"text/html": ONE_OR_THE_OTHER.format(id=self.widget.model_id, copy=html), "text/plain": text}
 
     def _update_copies(self) -> None:
         for copy in self._copies:
@@ -77,11 +92,16 @@ class Panel(ABC):
             try:
                 action()
             except Exception as error:
-                details = fold("Traceback", verbatim(traceback.format_exc()))
-                self._problem.show(problem(error), None if isinstance(error, HelpersError) else details)
+                self._problem.show(self._explain(error))
             self._update_copies()
 
         return callback
+
+    def _explain(self, error: Exception) -> Html:
+        """Return what the panel says of an error."""
+        if isinstance(error, HelpersError):
+            return problem(error)
+        return join(problem(error), fold("Traceback", verbatim("".join(traceback.format_exception(error)))))
 
     def _on_click(self, clicked: ipywidgets.Button, action: Callable[[], object]) -> None:
         clicked.on_click(self._guarded(action))
@@ -101,6 +121,12 @@ def update_panels(ids: Collection[str] = ()) -> None:
                 panel._update_copies()
         except HelpersError as error:  # its memory has been closed, for instance, which must not stop the others
             panel._problem.show(problem(error))
+
+
+def _is_unattended(shell: Any) -> bool:
+    """Say whether a program such as nbconvert is running the notebook. It tells the kernel that nobody can type."""
+    request = shell.get_parent() if hasattr(shell, "get_parent") else {}
+    return request.get("content", {}).get("allow_stdin") is False
 
 
 def _after_cell(result: object) -> None:

@@ -13,7 +13,9 @@ from ..errors import InvalidInputError
 from ..memory.full import MemoryManager
 from ..views.markup import AMBER, BLUE, GREEN, GREY, PURPLE, RED, colour_of, name_of
 from ..views.results import check_result
-from .figure import FAINT, INK, Plot, add_legend, any_script, label, new_axes
+from .figure import FAINT, INK, Plot, add_legend, any_script, finish, label, new_axes
+from .fonts import fonts_for
+from .kind_view import oldest_first
 from .record_views import check_memory, views_of
 
 if TYPE_CHECKING:
@@ -50,7 +52,7 @@ def plot_context(results: Sequence[AgentResult]) -> Plot:
     axes.grid(axis="y", color=FAINT)
     axes.set_axisbelow(True)
     add_legend(figure)
-    return Plot(figure, "Context size", f"The last prompt of each turn, in a window of {window:,} tokens.")
+    return finish(figure, "Context size", f"The last prompt of each turn, in a window of {window:,} tokens.")
 
 
 def _compacted(result: AgentResult) -> bool:
@@ -65,7 +67,8 @@ def plot_embeddings(
     views = views_of(memory)
     limit = check_count(limit, "limit")
     kinds = [check_choice(kind, views, "kind of memory") for kind in ([kinds] if isinstance(kinds, str) else kinds)]
-    points = [(kind, entry.text) for kind in kinds for entry in views[kind].entries()[:limit] if entry.text.strip()]
+    newest = {kind: oldest_first(views[kind].entries())[-limit:] for kind in kinds}
+    points = [(kind, entry.text) for kind in kinds for entry in newest[kind] if entry.text.strip()]
     if len(points) < 2:
         raise InvalidInputError(f"A map needs two records, and {kinds} has {len(points)}. Store some, or add kinds.")
     embedded = memory.stores.embeddings.embed_documents([text for _, text in points])
@@ -86,11 +89,11 @@ def plot_embeddings(
             _mark(axes, places[number], s=110, c=INK, marker=f"${rank}$", zorder=4, label=label(points[number][1], 44))
     axes.set(xticks=[], yticks=[])
     axes.margins(0.12, 0.08)
+    caption = f"{vectors.shape[1]} dimensions flattened to two, which keep {kept:.0%} of the variance"
     add_legend(figure, columns=2)
     with any_script():
         _write_labels(figure, axes, places, [label(text, 30) for _, text in points])
-    caption = f"{vectors.shape[1]} dimensions flattened to two, which keep {kept:.0%} of the variance"
-    return Plot(figure, "Embedding map", f"{caption}: near here is not always near in memory.")
+    return finish(figure, "Embedding map", f"{caption}: near here is not always near in memory.")
 
 
 def _mark(axes: "Axes", places: Any, **style: Any) -> None:
@@ -112,9 +115,11 @@ def _write_labels(figure: "Figure", axes: "Axes", places: Any, labels: list[str]
     figure.draw_without_rendering()  # so that sizes on the page are known
     pixels = axes.transData.transform(places)
     page = axes.get_window_extent()
+    families, _ = fonts_for(labels)
+    style = {**_TEXT, "fontfamily": families}
     taken: list[Any] = []
     for place, text in zip(places, labels, strict=False):
-        note = axes.annotate(text, place, (0, 0), textcoords="offset points", in_layout=False, **_TEXT)
+        note = axes.annotate(text, place, (0, 0), textcoords="offset points", in_layout=False, **style)
         for across, up, alignment in SIDES:
             note.set(position=(across, up), ha=alignment)
             box = note.get_window_extent().padded(8)
@@ -177,7 +182,7 @@ def plot_entities(memory: MemoryManager, limit: int = 30) -> Plot:
     axes.set(xticks=[], yticks=[])
     axes.margins(0.12, 0.14)
     add_legend(figure)
-    return Plot(figure, "Entity graph", f"{len(graph)} of {len(entities)} entities. An arrow runs from the subject.")
+    return finish(figure, "Entity graph", f"{len(graph)} of {len(entities)} entities. An arrow runs from the subject.")
 
 
 def _lay_out(graph: Any) -> dict[str, Any]:

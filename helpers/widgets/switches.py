@@ -7,13 +7,14 @@ from typing import Self
 import ipywidgets
 
 from ..agent.full import MEMORY_KINDS, Agent
-from ..agent.turn import AgentResult
+from ..agent.turn import AgentResult, Event
 from ..checks import check_choice, check_name, check_text
-from ..errors import InvalidInputError
+from ..errors import InvalidInputError, NoModelError
 from ..views.markup import AMBER, BLUE, Html, card, heading, join, muted, name_of, prose, tag
 from ..views.results import result_html
 from ..views.usage import usage_html
 from .chat import check_agent
+from .failures import no_model_html, unsent_prompt_html
 from .panel import Pane, Panel, column, row
 from .question import QuestionBox
 from .watchlist import Watchlist, ids_shown_in
@@ -55,18 +56,32 @@ class MemorySwitches(Panel):
             self.results = []
             self._watchlist = Watchlist(self._agent.memory)
             self._sides[1].show()
-            for side, without in zip(self._sides, ([], off), strict=True):
-                self.results.append(self._answer(side, query, without))
+            self._answer_both(query, off)
         finally:
             self._box.button.disabled = False
             self._busy.release()
             self._update_copies()
         return self
 
+    def _answer_both(self, query: str, off: list[str]) -> None:
+        """Fill both sides. With no model, each shows its prompt, and the error is raised afterwards."""
+        no_model = None
+        for side, without in zip(self._sides, ([], off), strict=True):
+            try:
+                self.results.append(self._answer(side, query, without))
+            except NoModelError as error:
+                no_model = error
+        if no_model:
+            raise no_model
+
+    def _explain(self, error: Exception) -> Html:
+        return no_model_html(error) if isinstance(error, NoModelError) else super()._explain(error)
+
     def _answer(self, side: Pane, query: str, without: list[str]) -> AgentResult:
         title = heading(f"Without {', '.join(map(name_of, without))}" if without else "With all memory")
         colour = AMBER if without else BLUE
         pieces = []
+        events: list[Event] = []
 
         def hear(piece: str) -> None:
             pieces.append(piece)
@@ -74,11 +89,15 @@ class MemorySwitches(Panel):
 
         hear("")
         try:
-            result = self._agent.what_if(query, self._thread_id, without=without, on_text=hear)
+            result = self._agent.what_if(query, self._thread_id, without=without, on_text=hear, on_event=events.append)
+        except NoModelError:
+            side.show(title, unsent_prompt_html(events))
+            raise
         except BaseException:
             side.show()
             raise
-        self._watchlist.add(id for event in result.trace for id in ids_shown_in(event))
+        finally:
+            self._watchlist.add(id for event in events for id in ids_shown_in(event))
         side.show(title, result_html(result, colour), usage_html(result.prompt.usage))
         return result
 
@@ -89,6 +108,7 @@ class MemorySwitches(Panel):
         self._watchlist = Watchlist(self._agent.memory)
         self._sides[0].show(muted("These answers used a record that has been forgotten or edited. Ask again."))
         self._sides[1].show()
+        self._problem.show()
         return True
 
     def _static(self) -> Html:

@@ -11,7 +11,7 @@ import ipywidgets
 from ..agent.turn import AgentResult
 from ..errors import InvalidInputError
 from ..text import one_line
-from ..views.markup import Html, counted, join, muted, tag
+from ..views.markup import Html, counted, isolated, join, muted, tag
 from ..views.results import check_result
 from ..views.trace import event_details, event_line, title_of, trace_html, trace_page, turn_summary
 from .panel import Pane, Panel, button, column, row, set_options, set_visible
@@ -48,7 +48,8 @@ class TracePanel(Panel):
         """Replace the turns on offer, and open the last."""
         given: Sequence[Any] = results if isinstance(results, list | tuple) else [results]
         self._results = [check_result(each) for each in given]
-        turns = [(f"Turn {n + 1}: {one_line(result.query, 60)}", n) for n, result in enumerate(self._results)]
+        queries = [isolated(one_line(result.query, 60)) for result in self._results]
+        turns = [(f"Turn {n + 1}: {query}", n) for n, query in enumerate(queries)]
         set_options(self._turns, turns, len(turns) - 1)
         set_visible(self._turns, len(turns) > 1)
         self._open_turn()

@@ -6,12 +6,15 @@ import re
 import ipywidgets
 import pytest
 
-from helpers import Agent
+from helpers import Agent, ModelError, WorkingMemory
+from helpers.course import lesson_llm
+from helpers.course.models.recordings import RecordedModel
 from helpers.models.chat import Decision, ModelWrapper, Reply
+from helpers.stamps import PinnedStamps
 from helpers.views.results import result_html
-from helpers.widgets import ChatPanel, TracePanel, approval
-from tests.support.model_server import Say, call
-from tests.support.panels import all_text, as_text, click, controls, find_button, markup, shown, type_in
+from helpers.widgets import ChatPanel, MemoryBrowser, MemorySwitches, TracePanel, approval
+from tests.support.model_server import Say, call, failure
+from tests.support.panels import all_text, as_text, click, controls, find_button, forget, markup, shown, type_in
 from tests.support.streams import Stream, chunk
 
 
@@ -147,3 +150,139 @@ def test_a_double_click_on_send_cannot_land_on_stop(agent, model_server):
     type_in(panel, "Rain?")
     click(panel, "Send")
     assert midway == before and find_button(panel, "Stop").disabled
+
+
+def buttons(panel):
+    return [each.description for each in controls(panel, ipywidgets.Button)]
+
+
+@pytest.mark.parametrize(("decision", "outcome", "made"), [("Approve", "ran", ["A"]), ("Deny", "denied", [])])
+def test_a_decided_call_is_shown_when_the_model_then_fails(agent, model_server, refunds, decision, outcome, made):
+    model_server.script(call("refund", order="A"), failure(400, "Broken"), "That is settled.")
+    panel = ChatPanel(agent, "t")
+    panel.ask("Refund me")
+    click(panel, decision)
+    reopened = ChatPanel(agent, "t")
+    assert "does not undo the calls" in shown(panel)
+    for each in (panel, reopened):
+        assert f'{outcome} refund(order="A")' in shown(each) and "Resume" in buttons(each)
+        assert "waiting" not in shown(each) and "need approval" not in shown(each)
+    click(reopened, "Resume")
+    assert refunds == made
+    for each in (panel, reopened):
+        assert re.search(f"Refund me{outcome} refund.*That is settled", shown(each))
+        assert "Resume" not in buttons(each) and "Broken" not in shown(each)
+
+
+def test_a_call_that_the_program_approves_stops_waiting_in_the_panel(agent, model_server):
+    model_server.script(call("refund", order="A"), "Refunded.")
+    panel = ChatPanel(agent, "t")
+    panel.ask("Refund me")
+    assert "waiting" in shown(panel)
+    agent.approve("t")
+    ChatPanel(agent, "other").ask("Hello")
+    assert 'ran refund(order="A")' in shown(panel) and "waiting" not in shown(panel)
+
+
+def test_a_question_stops_waiting_once_it_has_its_reply(memory, llm, model_server):
+    model_server.script(call("ask_user", question="Which order?"), "Thank you.")
+    panel = ChatPanel(Agent(memory, llm, extract_entities=False, extensions=[WorkingMemory(memory)]), "t")
+    panel.ask("Ask me which order")
+    assert "waiting" in shown(panel)
+    panel.ask("Order A")
+    assert "waiting" not in shown(panel)
+
+
+def test_calls_keep_their_places_when_the_clock_is_stopped(open_as, llm, model_server):
+    agent = Agent(open_as("ana", stamps=PinnedStamps("lesson")), llm, extract_entities=False)
+    agent.toolbox.register_tool(lambda city: "wet", name="weather", description="The forecast.")
+    for city in ("Oslo", "Lyon"):
+        model_server.script(call("weather", city=city), "Rain.")
+        agent.call_agent(f"{city}?", "t")
+    assert 'Oslo?ran weather(city="Oslo")Rain.Lyon?ran weather(city="Lyon")Rain.' in shown(ChatPanel(agent, "t"))
+
+
+def test_a_call_that_ran_is_named_although_its_request_was_forgotten_meanwhile(agent, memory, model_server):
+    def post(text: str) -> None:
+        """Post a letter."""
+        memory.forget(memory.conversation.all()[-1].id)
+
+    agent.toolbox.register_tool(post)
+    model_server.script(call("post", text="zebra7731"))
+    panel = ChatPanel(agent, "t")
+    panel.ask("Post zebra7731")
+    assert "called post" in shown(panel) and "zebra7731" not in all_text(panel)
+
+
+def test_a_call_that_was_cut_off_is_not_hidden(agent, model_server):
+    class Killed(BaseException):
+        pass
+
+    def post() -> None:
+        """Post a letter."""
+        raise Killed
+
+    agent.toolbox.register_tool(post)
+    model_server.script(call("post"))
+    with pytest.raises(Killed):
+        agent.call_agent("Post it", "t", timeout=None)
+    assert "may have taken effect" in shown(ChatPanel(agent, "t"))
+
+
+def test_a_long_argument_does_not_hide_a_short_one(agent, model_server):
+    agent.toolbox.register_tool(lambda note, amount: None, name="pay", description="Pay a bill.", approval=True)
+    model_server.script(call("pay", note="word " * 1000, amount=950))
+    panel = ChatPanel(agent, "t")
+    panel.ask("Pay the bill")
+    assert f'pay(amount=950, note="{"word " * 1000}")' in shown(panel)
+
+
+def test_forgetting_a_summary_redraws_the_marks_and_the_bar(agent, memory):
+    ids = [memory.write_conversational_memory("A long message. " * 20, "user", "t") for _ in range(4)]
+    unsummarised = shown(ChatPanel(agent, "t"))
+    memory.write_summary("Messages", "Messages", "t", ids)
+    panel = ChatPanel(agent, "t")
+    assert "summarised" in shown(panel)
+    forget(MemoryBrowser(memory, "summary"))
+    assert shown(panel) == unsummarised
+
+
+@pytest.fixture
+def replaying(memory, open_as, llm, tmp_path):
+    """An agent with one recording, and no live model."""
+    Agent(open_as("ben"), RecordedModel(llm, tmp_path / "r", "record")).call_agent("Another question", "t")
+    memory.write_conversational_memory("I keep bees.", "user", "t")
+    return Agent(memory, RecordedModel(connect_llm(live=True), tmp_path / "r"), extract_entities=False)
+
+
+def test_with_no_model_a_question_shows_its_prompt_and_can_be_answered_later(replaying, memory, llm):
+    panel = ChatPanel(replaying, "t")
+    type_in(panel, "What do I keep?")
+    click(panel, "Send")
+    assert re.search(r"What do I keep\?.*python course.py model.*would be sent.*I keep bees", shown(panel), re.DOTALL)
+    assert "differs" not in shown(panel)
+    replaying.llm = llm
+    click(panel, "Resume")
+    assert [message.content for message in memory.conversation.all()] == ["I keep bees.", "What do I keep?", "OK"]
+
+
+def test_with_no_model_the_switches_show_both_prompts_until_their_text_is_forgotten(replaying, memory):
+    switches = MemorySwitches(replaying, "What do I keep?", "t", ["conversation", "earlier"])
+    click(switches, "Ask both ways")
+    assert shown(switches).count("would be sent") == 2 and shown(switches).count("I keep bees") == 1
+    chat = ChatPanel(replaying, "t")
+    type_in(chat, "What do I keep?")
+    click(chat, "Send")
+    forget(MemoryBrowser(memory))
+    assert "bees" not in all_text(switches) + all_text(chat)
+
+
+def test_a_message_that_could_not_be_stored_goes_back_into_the_box(agent, monkeypatch):
+    def fail(*arguments, **options):
+        raise ModelError("The embedding server is down.")
+
+    monkeypatch.setattr(agent, "call_agent", fail)
+    panel = ChatPanel(agent, "t")
+    type_in(panel, "Rain?")
+    click(panel, "Send")
+    assert controls(panel, ipywidgets.Text)[0].value == "Rain?" and "is down" in shown(panel)

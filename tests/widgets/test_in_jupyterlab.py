@@ -5,8 +5,10 @@ import threading
 
 import nbformat
 import pytest
+from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
+from helpers.paths import ROOT
 from tests.support.chromium import CHROMIUM, OFFLINE
 from tests.support.lab import PATIENCE, running_lab
 from tests.support.model_server import ModelServer, call, failure
@@ -28,6 +30,12 @@ memory = open_memory("ana.db", "ana", BagOfWords())
 memory.write_knowledge_base([{stored!r}, "Tax forms are due in May."])
 agent = Agent(memory, connect_llm({url!r}, "mock"), extract_entities=False)
 agent.toolbox.register_tool(lambda order: "Done", name="refund", description="Refund an order.", approval=True)
+"""
+THREE_FACTS = """
+said = memory.write_conversational_memory("All about my birds", "user", "birds")
+for bird in ("kite", "heron", "wren"):
+    fact = f"Ana has watched a {bird} by the old mill on the river every spring since she moved there, and draws it."
+    memory.remember(fact, key=bird, thread_id="birds", message_ids=[said])
 """
 IS_CUT_OFF = """area => [...area.querySelectorAll("table, table div")].some(
     each => each.getBoundingClientRect().right > area.getBoundingClientRect().right + 1)"""
@@ -172,27 +180,98 @@ def test_text_and_plots_follow_the_theme(page):
     expect(answer).to_have_css("color", re.compile(r"rgba?\(255, 255, 255"))
 
 
-def test_forgetting_from_code_reaches_the_panels_and_the_saved_notebook(page, lab, model):
-    model.script("Noted.")
-    enter(panel(page, 1), "My locker is zebra7731.")
-    expect(panel(page, 1).get_by_text("Noted.", exact=True).first).to_be_visible()
-    expect(panel(page, 1).get_by_role("button", name="Send")).to_be_enabled()
-    code = 'memory.forget(memory.conversation.all("t")[-2].id)'
+def run_code(page, code):
     page.evaluate(
         "code => { jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({code}) }", code
     )
+
+
+def send(page, model, text, answer):
+    model.script(answer)
+    enter(panel(page, 1), text)
+    expect(panel(page, 1).get_by_text(answer, exact=True).first).to_be_visible()
+    expect(panel(page, 1).get_by_role("button", name="Send")).to_be_enabled()
+
+
+def open_another(page, name):
+    page.evaluate("async path => { await jupyterapp.commands.execute('docmanager:open', {path}) }", name)
+    expect(page.locator(".jp-Notebook:visible").get_by_text("model not found").first).to_be_attached()
+
+
+def is_wholly_in(inner, outer):
+    inner, outer = inner.bounding_box(), outer.bounding_box()
+    return outer["y"] <= inner["y"] and inner["y"] + inner["height"] <= outer["y"] + outer["height"] + 1
+
+
+def test_a_long_call_is_in_view_with_its_buttons(page, model):
+    chat = panel(page, 1)
+    model.script(call("refund", order="Please pay this back. " * 46), "I will not.")
+    enter(chat, "Refund my other order.")
+    expect(chat.get_by_role("button", name="Approve")).to_be_visible()
+    expect(chat.locator(".side")).to_be_hidden()
+    assert is_wholly_in(chat.locator(".approval"), chat.locator(".transcript"))
+    assert is_wholly_in(chat.locator(".call > div"), chat.locator(".call"))
+    press(chat, "Deny")
+    expect(chat).to_contain_text("I will not.")
+
+
+def test_a_preview_of_three_records_is_in_view_with_its_button(page):
+    browser = panel(page, 2)
+    run_code(page, THREE_FACTS)
+    press(browser, "Refresh")
+    browser.locator("option").filter(has_text="conversation (").click()
+    browser.locator("option").filter(has_text="All about my birds").click()
+    expect(browser.locator("table")).to_contain_text("All about my birds")
+    press(browser, "Forget")
+    expect(browser).to_contain_text("3 other records will be erased")
+    browser.evaluate("panel => panel.scrollIntoView()")
+    expect(browser.locator(".warning tr").last).to_be_in_viewport(ratio=0.99)
+    expect(browser.get_by_role("button", name="Forget for good")).to_be_in_viewport(ratio=0.99)
+    press(browser, "Cancel")
+
+
+def test_forgetting_from_code_reaches_the_panels(page, model):
+    send(page, model, "My locker is zebra7731.", "Noted.")
+    run_code(page, 'memory.forget(memory.conversation.all("t")[-2].id)')
     expect(output(page, 1)).not_to_contain_text("zebra7731")
+
+
+def test_text_that_is_forgotten_after_a_reload_is_not_in_the_saved_notebook(page, lab, model):
+    send(page, model, "My bike lock is heron4410.", "I have it.")
+    lab.run(page, "docmanager:save")
+    lab.open(page, "live.ipynb")
+    expect(panel(page, 1)).to_contain_text("heron4410")
+    browser = panel(page, 2)
+    press(browser, "Refresh")
+    browser.locator("option").filter(has_text="heron4410").click()
+    expect(browser.locator("table")).to_contain_text("heron4410")
+    press(browser, "Forget")
+    press(browser, "Forget for good")
+    expect(panel(page, 1)).not_to_contain_text("heron4410")
     lab.run(page, "docmanager:save")
     saved = (lab.folder / "live.ipynb").read_text(encoding="utf-8")
-    assert "Hello, Ana." in saved and "zebra7731" not in saved
+    assert "widget-view" in saved and "heron4410" not in saved
 
 
-def test_a_saved_notebook_shows_static_copies_once_its_kernel_is_gone(page, lab):
+def test_a_saved_notebook_says_how_to_open_its_panels_once_its_kernel_is_gone(page, lab):
     expect(output(page, 1).locator("[class^=copy-]")).to_be_hidden()
-    lab.run(page, "docmanager:save")
     lab.write("saved.ipynb", nbformat.read(lab.folder / "live.ipynb", as_version=4))
-    page.evaluate("async () => { await jupyterapp.commands.execute('docmanager:open', {path: 'saved.ipynb'}) }")
+    open_another(page, "saved.ipynb")
     saved = page.locator(".jp-Notebook:visible")
-    expect(saved.get_by_text("model not found").first).to_be_attached()
-    expect(output(page, 1).get_by_text("Hello, Ana.", exact=True)).to_be_visible()
+    expect(output(page, 1).get_by_text("Run this cell to open the panel")).to_be_visible()
     assert "model not found" not in saved.inner_text() and saved.locator(".memory-panel").count() == 0
+
+
+def test_a_notebook_that_a_program_ran_has_static_copies_without_forgotten_text(page, lab, model, tmp_path):
+    model.script("Hello, Ben.", "Noted.")
+    cells = [
+        f"import sys; sys.path.insert(0, {str(ROOT)!r})" + SETUP.format(stored=STORED, url=model.base_url),
+        'chat = ChatPanel(agent, "t"); chat.ask("Hi"); chat.ask("My locker is " + "zebra" * 2); chat',
+        'memory.forget(memory.conversation.all("t")[-2].id)',
+    ]
+    notebook = new_notebook(cells=[new_code_cell(cell) for cell in cells])
+    NotebookClient(notebook, store_widget_state=False).execute(cwd=str(tmp_path))
+    assert "zebrazebra" not in nbformat.writes(notebook)
+    lab.write("run.ipynb", notebook)
+    open_another(page, "run.ipynb")
+    expect(output(page, 1).get_by_text("Hello, Ben.", exact=True)).to_be_visible()

@@ -256,3 +256,43 @@ def test_forgetting_a_file_lists_its_passages_and_erases_them(memory, tmp_path):
     assert "nests in May" in shown(panel)
     click(panel, "Forget for good")
     assert not memory.knowledge_base.all() and not memory.files.all() and "Error" not in shown(panel)
+
+
+@pytest.mark.parametrize("kind", ["conversation", "fact"])
+def test_a_long_store_lists_its_newest_records(memory, kind):
+    texts = [f"Note {number}." for number in range(205)]
+    for text in texts:
+        if kind == "fact":
+            memory.remember(text, key=text)
+        else:
+            memory.write_conversational_memory(text, "user", "t")
+    panel = MemoryBrowser(memory, kind)
+    assert [label.removeprefix("user: ") for label in listed(panel)] == texts[:4:-1]
+    assert "The newest 200 of 205" in shown(panel)
+
+
+@pytest.mark.parametrize("distraction", ["record", "store", "search", "refresh", "forget another"])
+def test_an_unsaved_edit_is_kept(memory, distraction):
+    kite, _, _ = (memory.write_conversational_memory(text, "user", "t") for text in ("kite", "tax form", "bus pass"))
+    panel = MemoryBrowser(memory)
+    stores, records = controls(panel, ipywidgets.Select)
+    click(panel, "Edit")
+    type_in(panel, "grey heron", ipywidgets.Textarea)
+    {
+        "record": lambda: setattr(records, "index", 1),
+        "store": lambda: setattr(stores, "value", "fact"),
+        "search": lambda: type_in(panel, "tax"),
+        "refresh": lambda: click(panel, "Refresh"),
+        "forget another": lambda: forget(MemoryBrowser(memory, query="bus pass")),
+    }[distraction]()
+    click(panel, "Save")
+    assert memory.get(kite).content == "grey heron"
+
+
+def test_an_edit_of_a_record_that_is_forgotten_elsewhere_closes_and_says_so(memory):
+    memory.write_knowledge_base("Locker zebra7731")
+    panel = MemoryBrowser(memory, "knowledge_base")
+    click(panel, "Edit")
+    type_in(panel, "My locker is zebra7731", ipywidgets.Textarea)
+    forget(MemoryBrowser(memory, "knowledge_base"))
+    assert "your edit is closed" in shown(panel) and "zebra7731" not in all_text(panel)

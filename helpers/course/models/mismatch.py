@@ -5,7 +5,7 @@ import json
 import textwrap
 from pathlib import Path
 
-from ...errors import ModelError
+from ...errors import NoModelError
 from ...models.chat import Json
 from ...models.deciding.history import text_of
 
@@ -16,7 +16,7 @@ LEAD = 30  # characters that are shown before the place where two long lines par
 GO_BACK = "If you skipped a cell, or changed one or a file in my_agent/, undo that, and run the cells again in order."
 
 
-class NoRecordingError(ModelError):
+class NoRecordingError(NoModelError):
     """A request has no recording, and no live model can answer it."""
 
     def _render_traceback_(self) -> list[str]:
@@ -29,10 +29,10 @@ def explain_miss(asked: Json, folder: Path, reason: str) -> NoRecordingError:
     lines = _as_lines(asked)
     recorded = _recorded_requests(folder)
     if not recorded:
-        return NoRecordingError(f"{NO_RECORDING} this request. {reason}")
+        return NoRecordingError(f"{NO_RECORDING} this request. {reason}", reason)
     nearest = max(recorded, key=lambda other: _likeness(lines, other))
     heading = f"{NO_RECORDING} this request. The nearest recorded one (-) differs from yours (+) here:"
-    return NoRecordingError("\n".join([heading, *_diff(nearest, lines), GO_BACK, reason]))
+    return NoRecordingError("\n".join([heading, *_diff(nearest, lines), GO_BACK, reason]), reason)
 
 
 def _recorded_requests(folder: Path) -> list[list[str]]:
