@@ -18,8 +18,8 @@ def unsent_prompt_html(events: Sequence[Event]) -> Html | None:
     prompts = [event.details["prompt"] for event in events if event.kind == "model"]
     if not prompts:
         return None
-    messages = tag("div", messages_html(prompts[-1].messages), css_class="unsent")
-    return join(tag("div", muted("The prompt that would be sent:")), messages)
+    messages = tag("div", tag("div", messages_html(prompts[-1].messages)), css_class="unsent")
+    return join(tag("div", muted("The prompt that would be sent. Scroll up for its start.")), messages)
 
 
 def failure_after_calls_html(error: Exception) -> Html:

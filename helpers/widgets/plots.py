@@ -11,7 +11,7 @@ from ..agent.turn import AgentResult
 from ..checks import check_choice, check_count, check_text
 from ..errors import InvalidInputError
 from ..memory.full import MemoryManager
-from ..views.markup import AMBER, BLUE, GREEN, GREY, PURPLE, RED, colour_of, name_of
+from ..views.markup import AMBER, BLUE, GREEN, GREY, PURPLE, RED, colour_of, isolated, name_of
 from ..views.results import check_result
 from .figure import FAINT, INK, Plot, add_legend, any_script, finish, label, new_axes
 from .fonts import fonts_for
@@ -77,12 +77,12 @@ def plot_embeddings(
     vectors = np.array(embedded) / np.linalg.norm(embedded, axis=1, keepdims=True).clip(1e-12)
     places, kept = _flatten(vectors)
 
-    figure, axes = new_axes(6)
+    figure, axes = new_axes(5.5)
     for kind in dict.fromkeys(kind for kind, _ in points):
         chosen = [number for number, point in enumerate(points) if point[0] == kind]
         _mark(axes, places[chosen], s=70, c=colour_of(kind), alpha=0.8, linewidths=0, label=label(name_of(kind), 24))
     if query is not None:  # the nearest are named in the key, as they often lie too close together for labels
-        _mark(axes, places[-1], s=380, c=RED, marker="*", zorder=5, label=f"query: {label(query, 36)}")
+        _mark(axes, places[-1], s=380, c=RED, marker="*", zorder=5, label=f"query: {isolated(label(query, 36))}")
         for rank, number in enumerate(np.argsort(-(vectors[:-1] @ vectors[-1]))[:NEIGHBOURS], 1):
             axes.plot(*places[[-1, number]].T, color=RED, linewidth=1.4, zorder=0)
             _mark(axes, places[number], s=330, c="white", edgecolors=RED, linewidths=1.5, zorder=3)

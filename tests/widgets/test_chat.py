@@ -7,8 +7,8 @@ import ipywidgets
 import pytest
 
 from helpers import Agent, ModelError, WorkingMemory
-from helpers.course import lesson_llm
 from helpers.course.models.recordings import RecordedModel
+from helpers.errors import NoModelError
 from helpers.models.chat import Decision, ModelWrapper, Reply
 from helpers.stamps import PinnedStamps
 from helpers.views.results import result_html
@@ -247,12 +247,17 @@ def test_forgetting_a_summary_redraws_the_marks_and_the_bar(agent, memory):
     assert shown(panel) == unsummarised
 
 
+class NotInstalled(ModelWrapper):
+    def send(self, request):
+        raise NoModelError("The local model is not installed. Run `python course.py model`.")
+
+
 @pytest.fixture
 def replaying(memory, open_as, llm, tmp_path):
     """An agent with one recording, and no live model."""
     Agent(open_as("ben"), RecordedModel(llm, tmp_path / "r", "record")).call_agent("Another question", "t")
     memory.write_conversational_memory("I keep bees.", "user", "t")
-    return Agent(memory, RecordedModel(connect_llm(live=True), tmp_path / "r"), extract_entities=False)
+    return Agent(memory, RecordedModel(NotInstalled(llm), tmp_path / "r"), extract_entities=False)
 
 
 def test_with_no_model_a_question_shows_its_prompt_and_can_be_answered_later(replaying, memory, llm):

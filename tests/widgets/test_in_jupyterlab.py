@@ -23,9 +23,11 @@ STORED = r"Kites cost $5 or $6 \(x\) <img src=x onerror='document.title=1'>"
 LINK = "https://example.org/" + "a1b2c3d4" * 40
 SETUP = """
 from helpers import Agent, connect_llm, open_memory
+from helpers.views import register_displays
 from helpers.widgets import ChatPanel, MemoryBrowser, MemorySwitches, plot_embeddings
 from tests.support.embeddings import BagOfWords
 
+register_displays()
 memory = open_memory("ana.db", "ana", BagOfWords())
 memory.write_knowledge_base([{stored!r}, "Tax forms are due in May."])
 agent = Agent(memory, connect_llm({url!r}, "mock"), extract_entities=False)
