@@ -245,6 +245,7 @@ def test_text_that_is_forgotten_after_a_reload_is_not_in_the_saved_notebook(page
     expect(panel(page, 1)).to_contain_text("heron4410")
     browser = panel(page, 2)
     press(browser, "Refresh")
+    browser.locator("option").filter(has_text="conversation (").click()
     browser.locator("option").filter(has_text="heron4410").click()
     expect(browser.locator("table")).to_contain_text("heron4410")
     press(browser, "Forget")
