@@ -19,7 +19,7 @@ from typing import Annotated
 import typer
 
 from helpers import Agent, ChatModel, MemoryManager, connect_llm, open_memory
-from helpers.memory.facts.learning import extract_facts
+from helpers.memory.extracting import extract_facts
 from helpers.stamps import PinnedStamps
 
 

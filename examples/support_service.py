@@ -37,7 +37,7 @@ def agent_with_tools(memory: MemoryManager, llm: ChatModel) -> Agent:
     return agent
 
 
-def create_app(client: MemoryClient[MemoryManager], llm: ChatModel) -> Starlette:
+def create_app(client: MemoryClient, llm: ChatModel) -> Starlette:
     turns = ThreadPoolExecutor(32)  # further messages wait for one of these threads
 
     def agent_for(request: Request) -> Agent:

@@ -1,17 +1,18 @@
 """Memory for LLM agents. What is named here is public, and stays; the modules behind these names may change."""
 
 from .agent.compaction import summarize_conversation
+from .agent.extension import Extension, TurnView
 from .agent.extensions.episodes import RecordEpisodes
 from .agent.extensions.instructions import FollowInstructions, revise_instructions
-from .agent.extensions.relations import LearnRelations, extract_relations
+from .agent.extensions.learning import LearnFacts, LearnRelations
 from .agent.extensions.tasks import WorkingMemory
 from .agent.extensions.worker import LearnLater, Worker
-from .agent.full import MEMORY_KINDS, Agent
-from .agent.loop import AGENT_SYSTEM_PROMPT
+from .agent.loop import Agent
 from .agent.prompt import calculate_context_usage
+from .agent.results import AgentResult, Event
 from .agent.startup import start_up
+from .agent.system_prompt import AGENT_SYSTEM_PROMPT, MEMORY_KINDS
 from .agent.toolbox import Step, Toolbox, ToolContext, execute_tool
-from .agent.turn import AgentResult, Event, Extension, TurnView
 from .common_tools import register_common_tools
 from .errors import (
     ContextOverflowError,
@@ -25,14 +26,14 @@ from .errors import (
     StorageError,
     ToolError,
 )
-from .memory.base import Hit, Section
-from .memory.conversation import Message
-from .memory.entity import Entity, Relation, extract_entities
+from .memory.client import connect_memory
+from .memory.entities.record import Entity, Relation
 from .memory.episode import Episode
+from .memory.extracting import extract_entities, extract_facts, extract_relations
 from .memory.facts.history import Fact
-from .memory.facts.learning import LearnFacts, extract_facts
-from .memory.full import MemoryManager, connect_memory, open_memory
 from .memory.knowledge import Passage
+from .memory.manager import MemoryManager, open_memory
+from .memory.sections import Section
 from .memory.summary import Summary
 from .memory.tasks import Scratchpad, Task
 from .memory.tools import ToolEntry, ToolLogEntry
@@ -41,6 +42,8 @@ from .models.chat import ChatModel, Reply, Request, ToolCall, Usage
 from .models.connect import call_openai_chat, connect_llm
 from .models.embeddings import load_embeddings
 from .papers.dataset import load_papers
+from .retrieval.hits import Hit
+from .retrieval.message import Message
 from .stores.connect import connect_database
 from .stores.indexes import safe_create_index
 from .stores.manager import StoreManager

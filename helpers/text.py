@@ -22,6 +22,7 @@ WORD = regex.compile(
 _INSIDE_A_WORD = regex.compile(rf"(?={MARK})|(?<=[{_SPACED_LETTER}_]{MARK}*)[{_SPACED_LETTER}_]", regex.V1)
 
 MAX_KEYWORDS = 32
+MOST_CHARACTERS_IN_A_TOKEN = 16  # no tokenizer averages so many
 
 _COMMON = """a about an and any are as at be been but by can could did do does for from had has have he her his how i
 if in is it its me my of on or our s she so t that the their them there they this to us was we were what when where
@@ -46,7 +47,7 @@ def words(text: str) -> list[str]:
 
     In a script without spaces, such as Chinese, a whole run counts as one word. Use `contains_phrase` to look in it.
     """
-    found: list[str] = WORD.findall(_fold_case(text))
+    found: list[str] = WORD.findall(fold_case(text))
     return found
 
 
@@ -70,8 +71,8 @@ def contains_phrase(text: str, phrase: str) -> bool:
 
 def count_phrases(text: str, phrases: Iterable[str]) -> int:
     """Count how many of `phrases` are in `text`, as `contains_phrase` finds them."""
-    folded = " ".join(_fold_case(text).split())
-    return sum(_has_whole(folded, " ".join(_fold_case(phrase).split())) for phrase in phrases)
+    folded = " ".join(fold_case(text).split())
+    return sum(_has_whole(folded, " ".join(fold_case(phrase).split())) for phrase in phrases)
 
 
 def _has_whole(text: str, phrase: str) -> bool:
@@ -102,7 +103,7 @@ def wording(text: str) -> str:
     return str(WORD.sub(plain, text))
 
 
-def _fold_case(text: str) -> str:
+def fold_case(text: str) -> str:
     """Return one spelling for all the ways to write and capitalise a text. Turkish İ becomes a plain i."""
     folded = unicodedata.normalize("NFD", text).casefold().replace("i\u0307", "i")
     return unicodedata.normalize("NFC", folded)
@@ -118,7 +119,7 @@ def estimate_tokens(text: str) -> int:
 def truncate_to_tokens(text: str, tokens: int, count: TokenCounter = estimate_tokens) -> str:
     """Return the longest start of `text` that fits in `tokens`, found by bisection."""
     low = 0
-    high = min(len(text), max(tokens, 0) * 16)  # no tokenizer averages 16 characters a token
+    high = min(len(text), max(tokens, 0) * MOST_CHARACTERS_IN_A_TOKEN)
     while low < high:
         middle = (low + high + 1) // 2
         if count(text[:middle]) <= tokens:

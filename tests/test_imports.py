@@ -11,25 +11,19 @@ from helpers.paths import PACKAGE, ROOT
 
 # A module may import from its own folder, and from the layers before its own.
 LAYERS = [
-    {"core/errors"},
-    {"core/checks", "core/settings", "core/stamps", "core/text", "core/waiting"},
-    {"core/stores", "core/models"},
-    {"core/memory"},
-    {"core/context", "core/client"},
-    {"core/agent"},
-    {"core/__init__", "paths", "old_paths", "course/shell"},
-    {"addons", "files"},  # the readers load when `memory.ingest` is first called
+    {"errors", "paths"},
+    {"checks", "settings", "stamps", "text", "waiting"},
+    {"stores", "models"},
+    {"retrieval"},
+    {"memory", "files"},  # the readers load when `memory.ingest` is first called
+    {"agent"},
     {"papers", "engine", "transfer"},
-    {"common_tools", "mail", "adapters"},
-    {"course/models", "evaluation"},
-    {"course/rewind"},
-    {"course/lessons"},
-    {"course/views"},
-    {"course/widgets", "course/exercises"},
-    {"defaults", "course/__init__", "course/building"},
-    {"course/grading"},
-    {"course/cli"},
-    {"__init__", "__main__"},
+    {"common_tools", "mail", "adapters", "evaluation"},
+    {"views"},
+    {"widgets"},
+    {"__init__"},
+    {"course"},
+    {"__main__"},
 ]
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
 HEAVY = {"torch", "transformers", "sentence_transformers", "datasets", "oracledb", "openai", "pypdf"}

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import estimate_tokens
-from helpers.memory.base import Section
+from helpers.memory.sections import Section
 from helpers.text import contains_phrase, escape_for_prompt, one_line, truncate_to_tokens, words
 
 PIECES = ["#", "# ", " ", "\t", "\n", "\r", "\u2028", "- ", "> ", "* ", "1. ", "2) ", "===", "---", "```", "<|", "word"]

@@ -13,9 +13,9 @@ import yaml
 
 from helpers import Agent, WorkingMemory, register_common_tools, summarize_conversation
 from helpers.agent.extensions.instructions import FollowInstructions
+from helpers.agent.extensions.learning import LearnFacts
 from helpers.agent.toolbox import ToolContext
 from helpers.course.cli import lab
-from helpers.memory.facts.learning import LearnFacts
 from helpers.paths import ROOT
 from helpers.stamps import PinnedStamps
 from helpers.text import escape_for_prompt

@@ -13,7 +13,7 @@ from ..checks import check_count, check_metadata, check_name
 from ..errors import InvalidInputError
 from ..memory.client import MemoryClient
 from ..memory.facts.history import Fact
-from ..memory.full import MemoryManager, with_add_ons
+from ..memory.manager import MemoryManager
 from ..stamps import content_id
 from ..stores.vectors import ScopedVectorStore
 
@@ -36,7 +36,7 @@ class LangGraphStore(base.BaseStore):
 
     def __init__(
         self,
-        memory: MemoryManager | MemoryClient[MemoryManager],
+        memory: MemoryManager | MemoryClient,
         fields: Sequence[str] = ("$",),
         *,
         facts: str | None = None,
@@ -165,7 +165,7 @@ class LangGraphStore(base.BaseStore):
     def _search_facts(self, op: base.SearchOp) -> list[base.SearchItem]:
         """Return the facts that hold now: the best matches first, or with no query, the newest first."""
         memory = self._memory_of(op.namespace_prefix)
-        scopes = [with_add_ons(scope) for scope in (memory, *memory.shared)]
+        scopes = [memory, *memory.shared]
         page = _page(op)
         scores: dict[str, float] = {}
         if query := (op.query or "").strip():

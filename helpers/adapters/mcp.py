@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from ..errors import HelpersError
-from ..memory.base import Hit, not_found
-from ..memory.full import MemoryManager
+from ..memory.base import not_found
+from ..memory.manager import MemoryManager
+from ..retrieval.hits import Hit
 
 try:
     from mcp.server.mcpserver import MCPServer

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ..checks import check_count
 from ..errors import ContextOverflowError, ModelError
-from ..memory.conversation import Message
 from ..memory.manager import MemoryManager
-from ..memory.origins import as_read
+from ..memory.origins import Sources
 from ..memory.summary import Summary
 from ..models.chat import ChatModel
+from ..retrieval.message import Message
 from ..text import escape_for_prompt, one_line, truncate_to_tokens
 
 INSTRUCTION = (
@@ -34,9 +34,9 @@ def summarize_conversation(
     text = _summarise([f"{message.speaker}: {message.content}" for message in older], llm)
     first_sentence = re.split(r"(?<=[.!?])\s", text, maxsplit=1)[0]
     description = f"{len(older)} messages from {older[0].timestamp:%Y-%m-%d}. {one_line(first_sentence, 90)}"
-    with as_read({message.id: message.content for message in older}), memory.stores.transaction():
-        id = memory.write_summary(text, description, thread_id, [message.id for message in older])
-        return memory.summaries.get(id)
+    read = {message.id: message.content for message in older}  # if one has changed meanwhile, nothing is stored
+    with memory.stores.transaction():
+        return memory.summaries.get(memory.write_summary(text, description, thread_id, Sources(read, read=read)))
 
 
 def batches_to_compact(messages: Sequence[Message], llm: ChatModel) -> Iterator[list[Message]]:

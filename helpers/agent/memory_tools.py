@@ -5,17 +5,22 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ..errors import ToolError
-from ..memory.base import Hit
+from ..checks import check_text
+from ..errors import ForgottenError, ToolError
+from ..memory.learning.extraction import Said
 from ..memory.manager import MemoryManager
-from ..memory.origins import Origin
+from ..memory.origins import Sources
+from ..memory.recalling import pointer
+from ..memory.trash import KEPT_FOR
+from ..retrieval.hits import Hit
 from ..text import one_line, truncate_to_tokens
 from .compaction import summarize_conversation
-from .prompt import pointer, preview_tokens
+from .prompt import preview_tokens
 from .toolbox import ToolContext
 
 SummaryId = Annotated[str, Field(pattern=r"^sum_[0-9a-f]{16}$")]
 LogId = Annotated[str, Field(pattern=r"^log_[0-9a-f]{16}$")]
+MemoryId = Annotated[str, Field(pattern=r"^(msg|doc|ent|flow|fact|epi)_[0-9a-f]{16}$")]
 
 SEARCHED = ("conversation", "knowledge_base", "entity", "summary")
 RESULTS = 5
@@ -83,7 +88,7 @@ def memory_tools(memory: MemoryManager) -> list[Callable[..., str]]:
         found = [hit for each in SEARCHED if kind in ("all", each) for hit in memory.search(query, each, RESULTS + 1)]
         best = sorted((hit for hit in found if hit.id != context.request_id), key=lambda hit: -hit.score)[:RESULTS]
         if kind in ("all", "conversation"):  # these go first, since a message may say what has since been corrected
-            best = [*_recalled_by_add_ons(memory, query), *best]
+            best = [*_facts_and_episodes(memory, query), *best]
         context.quoted.extend(best)
         lines = []
         for hit in best:
@@ -99,17 +104,30 @@ def memory_tools(memory: MemoryManager) -> list[Callable[..., str]]:
         Args:
             text: The fact, as a sentence that makes sense alone.
         """
-        origin = Origin.of(context.thread_id, context.message_ids) if context.request_id else Origin()
-        return f"Stored as {memory.keep_statement(text, origin, context.llm)}."
+        said = Said(check_text(text, "text").strip(), context.message_ids if context.request_id else Sources())
+        for fact, _ in memory.learner.settle(context.llm, {said.text: said}, source="assistant"):
+            return f"Stored as {fact.id}."
+        raise ForgottenError("The fact was forgotten while it was being stored. Store it again if it is still wanted.")
 
-    return [summarize_and_store, expand_summary, read_tool_log, search_memory, store_memory]
+    def forget_memory(memory_id: MemoryId) -> str:
+        """Forget or delete one memory. Use it only when the user asks, after search_memory has given the id.
+
+        For requests like "Erase what I said about my address." or "Forget that I like jazz."
+
+        Args:
+            memory_id: An id from search_memory.
+        """
+        if memory.trash.put(memory_id):
+            return f"Forgot {memory_id}. It can be restored from the trash for {KEPT_FOR.days} days."
+        if memory.find(memory_id):
+            raise ToolError(f"{memory_id} is shared with other users, so it cannot be forgotten from here.")
+        raise ToolError(f"There is no memory {memory_id}. Find the id with search_memory.")
+
+    return [summarize_and_store, expand_summary, read_tool_log, search_memory, store_memory, forget_memory]
 
 
-def _recalled_by_add_ons(memory: MemoryManager, query: str) -> list[Hit]:
-    """Return what further kinds of memory, such as facts, would put in a prompt for this query."""
-    hits = []
-    for kind in memory.kinds:
-        its_hits = [hit for section in kind.recalled_sections(query) for hit in section.hits if hit.parts][:3]
-        kind.mark_used(its_hits)
-        hits += its_hits
-    return hits
+def _facts_and_episodes(memory: MemoryManager, query: str) -> list[Hit]:
+    """Return the facts and the episodes that bear on this query."""
+    facts = [hit for hit in memory.facts.profile(query).hits if hit.parts][:3]
+    memory.facts.mark_used(facts)
+    return facts + memory.episodes.recall(query)

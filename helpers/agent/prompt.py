@@ -1,27 +1,23 @@
 """The context window: how full it is, each kind of memory's share, and how a prompt is made to fit it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ..checks import check_count, check_text
 from ..errors import ContextOverflowError
-from ..memory.base import Section, bullet
+from ..memory.recalling import shortened
+from ..memory.sections import Section, as_shown, share_out
 from ..models.chat import ChatModel, Json
-from ..text import TokenCounter, escape_for_prompt, estimate_tokens, truncate_to_tokens
+from ..text import TokenCounter, escape_for_prompt, estimate_tokens
 
 COMPACT_AT = 80  # percent of the window
 
-# The most that each kind may take, in the order in which room is handed out. The conversation gets what is left.
-BUDGETS = {"toolbox": 0.25, "summary": 0.07, "knowledge_base": 0.18, "entity": 0.05, "workflow": 0.05}
-OTHER_BUDGET = 0.12  # for each further kind, such as facts, tasks or an extension's
-
-# The searches together get this share of the window. Within it, each kind has a first claim on a share of its own.
-RECALL_SHARE = 0.25
-FIRST_CLAIMS = {"fact": 0.3, "tool_log": 0.2, "knowledge_base": 0.25, "earlier": 0.15}
-OTHER_CLAIM = 0.05
+# Shares of the window. The conversation gets what is left.
+TOOLS_SHARE = 0.25
+RECALL_SHARE = 0.25  # for all that the searches found
+STANDING_SHARE = 0.25  # for summaries, tasks and the sections of extensions
 
 MAX_TOOLS = 128  # OpenAI's limit for one request
-CUT = " [cut to fit]"
 
 
 # Usage
@@ -72,19 +68,6 @@ def preview(result: str, log_id: str, llm: ChatModel) -> str:
     return escape_for_prompt(shortened(result, log_id, preview_tokens(llm), llm.count_tokens))
 
 
-def shortened(result: str, log_id: str, tokens: int, count: TokenCounter) -> str:
-    """Return a result whole if it fits in `tokens`, and otherwise its start and a pointer to the rest."""
-    start = truncate_to_tokens(result, tokens, count)
-    if start == result:
-        return result
-    return start.removesuffix("\n") + "\n" + pointer(log_id, len(start), len(result))
-
-
-def pointer(log_id: str, shown: int, total: int) -> str:
-    """Return the line that tells the model how to read the rest of a result."""
-    return f"[{total - shown} more characters: call read_tool_log with log_id {log_id} and offset {shown}]"
-
-
 # Building a prompt
 
 
@@ -120,8 +103,13 @@ def build_prompt(
     sections: Sequence[Section],
     tools: Sequence[Json] = (),
     exchanges: Sequence[Exchange] = (),
+    recalled: Sequence[Section] = (),
+    recall_tokens: int = 0,
 ) -> Prompt:
-    """Hand out the window: to instructions and request, then tools, this turn's steps, and each kind of memory."""
+    """Hand out the window: to instructions and request, then tools, this turn's steps, and each kind of memory.
+
+    What was `recalled` gets at most `recall_tokens`. Sections are shown in the order of their places.
+    """
     system = {"role": "system", "content": instructions}
     request = {"role": "user", "content": query}
     parts = {"instructions": llm.measure([system]), "request": llm.measure([request])}
@@ -132,92 +120,42 @@ def build_prompt(
             "memory.knowledge_base.write_document() and ask about it, or raise context_window."
         )
 
-    def room_for(kind: str) -> int:
-        share = int(_share_of(kind) * llm.context_window) - parts.get(kind, 0)
-        return min(share, llm.prompt_room - sum(parts.values()))
+    def room(share: float = 1) -> int:
+        return min(int(share * llm.context_window), llm.prompt_room - sum(parts.values()))
 
-    offered = fit_tools(tools, room_for("toolbox"), llm)
+    offered = fit_tools(tools, room(TOOLS_SHARE), llm)
     parts["toolbox"] = llm.measure([], offered)
-    steps, has_cut_result = _fit_exchanges(exchanges, room_for("steps") * 2 // 3, llm)  # a third is kept for memory
+    steps, has_cut_result = _fit_exchanges(exchanges, room() * 2 // 3, llm)  # a third is kept for memory
     parts["steps"] = llm.measure(steps)
 
-    fitted = {section: section for section in sections}
-    whole: dict[str, int] = {}
+    fitted: dict[Section, Section] = {}
     dropped = {"toolbox": [tool["function"]["name"] for tool in tools if tool not in offered]}
-    for section in sorted(fitted, key=lambda section: _priority(section.kind)):
-        fitted[section] = fit_section(section, room_for(section.kind), llm.count_tokens)
-        parts[section.kind] = parts.get(section.kind, 0) + llm.count_tokens(_as_shown(fitted[section]))
-        kept = set(fitted[section].items)
-        dropped.setdefault(section.kind, []).extend(item for item in section.items if item not in kept)
-        if section.kind == "conversation" and fitted[section] != section:
-            whole[section.kind] = llm.count_tokens(section.render())
+
+    def fit(group: Sequence[Section], tokens: int) -> None:
+        for whole, shown in zip(group, share_out(group, tokens, llm.count_tokens), strict=True):
+            fitted[whole] = shown
+            parts[whole.kind] = parts.get(whole.kind, 0) + llm.count_tokens(as_shown(shown))
+            kept = set(shown.items)
+            dropped.setdefault(whole.kind, []).extend(item for item in whole.items if item not in kept)
+
+    conversation = [section for section in sections if section.kind == "conversation"]
+    fit([section for section in sections if section.kind != "conversation"], room(STANDING_SHARE))
+    fit(recalled, min(recall_tokens, room()))
+    fit(conversation, room())
+    in_full = {each.kind: llm.count_tokens(each.render()) for each in conversation if fitted[each] != each}
 
     # One system message, placed first: some chat templates refuse a later one.
-    system["content"] += "".join(map(_as_shown, fitted.values()))
+    shown = [fitted[section] for section in sorted([*recalled, *sections], key=lambda section: section.place)]
+    system["content"] += "".join(map(as_shown, shown))
     return Prompt(
         messages=[system, request, *steps],
         tools=offered,
         usage=ContextUsage(parts, llm.context_window),
-        demand=ContextUsage(parts | whole, llm.context_window),
+        demand=ContextUsage(parts | in_full, llm.context_window),
         dropped={kind: items for kind, items in dropped.items() if items},
-        sections=tuple(section for section in fitted.values() if section.items),
-        has_cut_result=has_cut_result,
+        sections=tuple(section for section in shown if section.items),
+        has_cut_result=has_cut_result or any(hit.metadata.get("is_cut") for each in shown for hit in each.hits),
     )
-
-
-def _as_shown(section: Section) -> str:
-    return f"\n\n{section.render()}" if section.items else ""  # an empty one would only cost tokens
-
-
-def _share_of(kind: str) -> float:
-    if kind == "earlier":
-        return RECALL_SHARE
-    return 1 if kind in ("conversation", "steps") else BUDGETS.get(kind, OTHER_BUDGET)
-
-
-def _priority(kind: str) -> int:
-    """Return a kind's turn when room is handed out: those with a budget of their own first, the conversation last."""
-    if kind in BUDGETS:
-        return list(BUDGETS).index(kind)
-    return len(BUDGETS) + 1 if kind == "conversation" else len(BUDGETS)
-
-
-def fit_section(section: Section, tokens: int, count: TokenCounter) -> Section:
-    """Drop a section's oldest or least relevant items until it fits. An item too long to fit alone is cut."""
-    room = tokens - count(replace(section, items=("",)).render()) - 1
-    kept: list[str] = []
-    items = section.items[::-1] if section.newest_last else section.items
-    for item, line in zip(items, section.lines(items), strict=True):
-        cost = count(line + "\n")
-        if cost > room:
-            # Cut it, unless the section has plenty already: a long paste should not blank the conversation.
-            start = truncate_to_tokens(item, room, lambda text: count(bullet(text + CUT) + "\n"))
-            if start and (not kept or room > tokens / 2):
-                kept.append(start + CUT)
-            break
-        kept.append(item)
-        room -= cost
-    if section.newest_last:
-        return replace(section, items=tuple(kept[::-1]), hits=section.hits[len(section.items) - len(kept) :])
-    return replace(section, items=tuple(kept), hits=section.hits[: len(kept)])
-
-
-def share_out(sections: Sequence[Section], tokens: int, count: TokenCounter = estimate_tokens) -> list[Section]:
-    """Cut sections down to `tokens` in all. Each has its first claim, and then what is unused goes round again."""
-    in_order = sorted(range(len(sections)), key=lambda number: -FIRST_CLAIMS.get(sections[number].kind, OTHER_CLAIM))
-    fitted = [replace(section, items=(), hits=()) for section in sections]
-    used = [0] * len(sections)
-    for is_first_round in (True, False):
-        for position, number in enumerate(in_order):
-            room = tokens - sum(used) + used[number]
-            if is_first_round:
-                room = min(room, int(tokens * FIRST_CLAIMS.get(sections[number].kind, OTHER_CLAIM)))
-            else:  # leave as much to each of the later ones that has more to show
-                wanting = sum(fitted[later] != sections[later] for later in in_order[position:])
-                room = used[number] + (room - used[number]) // max(wanting, 1)
-            fitted[number] = fit_section(sections[number], room, count)
-            used[number] = count(_as_shown(fitted[number]))
-    return fitted
 
 
 def fit_tools(tools: Sequence[Json], tokens: int, llm: ChatModel) -> list[Json]:

@@ -4,37 +4,37 @@ import secrets
 from collections.abc import Sequence
 from contextlib import nullcontext
 from datetime import datetime
+from typing import Any
 
 from ..errors import ForgottenError, StorageError
-from ..memory.base import Hit
-from ..memory.checkpoints import Checkpoint, CheckpointMemory, SavedRound
-from ..memory.origins import Origin
+from ..memory.checkpoints import Checkpoint, PendingCall, SavedRound, text_of_round
+from ..memory.scope import words_from_prompt
 from ..memory.tools import ToolLogEntry
+from ..models.calls import describe_call, parse_arguments
 from ..models.chat import ASK_USER, Json
-from .loop import Ending, ToolRunner
-from .toolbox import Step, Toolbox, log_call, parse_arguments
-from .turn import PendingCall, Round, Turn
+from ..retrieval.hits import Hit
+from .results import Ending
+from .toolbox import Step, Toolbox, execute_tool, log_call
+from .turn import Round, Turn
 
 CUT_OFF = "The call was cut off, and may or may not have taken effect. It was not repeated. Check before trying again."
 NOT_RUN = "This call was not run, because {}. Call it again only if it is still wanted."
 
 
-class CheckpointedToolRunner(ToolRunner):
+class ToolRunner:
     """Runs one turn's calls, from its start or from a checkpoint."""
 
-    def __init__(
-        self, turn: Turn, toolbox: Toolbox, checkpoints: CheckpointMemory, overtaken: Sequence[Checkpoint] = ()
-    ) -> None:
+    def __init__(self, turn: Turn, toolbox: Toolbox, overtaken: Sequence[Checkpoint] = ()) -> None:
         """`overtaken` are earlier questions that failed at once. They are dropped when this turn has its answer."""
-        super().__init__(turn, toolbox)
-        self._checkpoints = checkpoints
+        self.turn = turn
+        self.toolbox = toolbox
+        self._checkpoints = turn.memory.checkpoints
         self._overtaken = overtaken
         self._checkpoint = Checkpoint("", turn.thread_id, turn.query)  # until `begin` or `restore`
-        self._saved_sources: list[str] = []
 
     def begin(self) -> None:
+        """Store the first checkpoint. Call it in the transaction that stores the request."""
         self._checkpoint = self._checkpoints.begin(str(self.turn.request_id), self.turn.thread_id, self.turn.query)
-        self._saved_sources = list(self.turn.messages)
 
     def run_calls(self) -> Ending | None:
         """Make the calls that have not been made. Between any two, the turn can stop for now."""
@@ -50,7 +50,7 @@ class CheckpointedToolRunner(ToolRunner):
             if checkpoint.pause:
                 checkpoint.call_started = None
                 break
-            self.run_call(call, checkpoint.approved)
+            self._run_call(call, checkpoint.approved)
             checkpoint.call_started = None
             checkpoint.approved = False
         if question := self._open_question():
@@ -63,7 +63,21 @@ class CheckpointedToolRunner(ToolRunner):
             return Ending("paused", "I have paused this request.")
         return None
 
+    def _run_call(self, call: Json, approved: bool) -> None:
+        """Make one call, and add its step to the turn."""
+        turn = self.turn
+        name = call["function"]["name"]
+        arguments = parse_arguments(call["function"]["arguments"]) or {}
+        turn.emit("tool_call", describe_call(name, arguments), turn.rounds[-1].replayed, name=name, arguments=arguments)
+        context = turn.tool_context()
+        options: dict[str, Any] = {"call_id": call["id"], "context": context, "deadline": turn.deadline}
+        step = execute_tool(self.toolbox, name, call["function"]["arguments"], approved=approved, **options)
+        turn.shown |= context.sources.shown
+        turn.add_step(step, context.quoted)
+        turn.emit("tool_result", turn.outcome(step), step=step)
+
     def finish(self) -> None:
+        """Remove the checkpoint. Call it in the transaction that stores the answer."""
         if not self._checkpoints.finish(self._checkpoint):
             self._save()  # which only the turn's owner gets past
             self._checkpoints.delete(self._checkpoint.id)
@@ -77,6 +91,10 @@ class CheckpointedToolRunner(ToolRunner):
                 if stored.owner == self._checkpoint.owner:
                     stored.has_failed = True
                     self._checkpoints.save(stored)
+
+    def give_up(self) -> None:
+        """Remove the checkpoint of a turn that cannot go on."""
+        self._checkpoints.delete(self._checkpoint.id)
 
     def _next_call(self) -> Json | None:
         return next(iter(self.turn.rounds[-1].calls_left), None)
@@ -93,17 +111,20 @@ class CheckpointedToolRunner(ToolRunner):
     def _save(self) -> None:
         turn = self.turn
         checkpoint = self._checkpoint
+        new_rounds = turn.rounds[len(checkpoint.rounds) :]
+        has_echoes = any(words_from_prompt(text_of_round(round.message), turn.sources) for round in new_rounds)
+        has_new_message = list(turn.messages) != checkpoint.message_ids
         checkpoint.rounds = [self._saved(round) for round in turn.rounds]
         checkpoint.replies = dict(turn.replies)
         checkpoint.message_ids = list(turn.messages)
-        sources = [*turn.messages, *turn.repeated]
-        has_new_sources = sources != self._saved_sources
-        with turn.memory.stores.transaction() if has_new_sources else nullcontext():
+        with turn.memory.stores.transaction() if has_echoes or has_new_message else nullcontext():
             stored = self._checkpoints.save(checkpoint)
-            if stored is checkpoint and has_new_sources:
-                turn.memory.origins.replace(checkpoint.record_id, Origin(turn.thread_id, tuple(sources)))
-            if stored is None:
-                turn.memory.origins.check(turn.messages)  # the checkpoint may have gone with a forgotten request
+            if stored is None or has_new_message:
+                turn.memory.scope.check(turn.sources)  # the checkpoint may have gone with a forgotten request
+            if stored is checkpoint and has_echoes:
+                self._checkpoints.link(checkpoint, turn.sources)
+            if stored is checkpoint and has_new_message:
+                self._checkpoints.link_reply(checkpoint)
             if stored is not checkpoint and (stored or self._checkpoints.is_answered(checkpoint)):
                 raise StorageError(
                     f"Another caller has resumed this turn of thread {turn.thread_id!r}, so it stops here. "
@@ -111,7 +132,6 @@ class CheckpointedToolRunner(ToolRunner):
                 )
             if stored is None and (checkpoint.approved or checkpoint.status == "waiting"):
                 raise ForgottenError("This turn's checkpoint has been removed, so it cannot wait or use an approval.")
-        self._saved_sources = sources
 
     def _saved(self, round: Round) -> SavedRound:
         memory = self.turn.memory
@@ -141,9 +161,9 @@ class CheckpointedToolRunner(ToolRunner):
             self._checkpoint.status = "waiting"
             self._checkpoint.question = question.result
             with turn.memory.stores.transaction():
-                self._store_message(question.result, "assistant", [*turn.messages, *turn.repeated])
-                log_origin = Origin(turn.thread_id, (*turn.messages, *turn.repeated))  # the log has the question too
-                turn.memory.origins.replace(question.log_id, log_origin)
+                self._store_message(question.result, "assistant", turn.sources)
+                turn.memory.scope.origins.drop_records([question.log_id])  # the log has the question too
+                turn.memory.scope.origins.add(question.log_id, turn.sources.origin)
                 self._save()
         turn.finish_stream(question.result)
         turn.emit("answer", question.result, turn.llm.replayed, ids=list(turn.messages)[-1:])
@@ -161,7 +181,7 @@ class CheckpointedToolRunner(ToolRunner):
 
     def _store_message(self, text: str, role: str, sources: Sequence[str] = ()) -> None:
         id = self.turn.memory.write_conversational_memory(text, role, self.turn.thread_id, sources=sources)
-        self.turn.messages[id] = text
+        self.turn.messages[id] = self.turn.memory.conversation.get(id).content
 
     def _stop_waiting(self) -> None:
         self._checkpoint.status = "running"
@@ -219,14 +239,11 @@ class CheckpointedToolRunner(ToolRunner):
         turn.request_id = checkpoint.id
         turn.messages.update({id: messages[id].content for id in checkpoint.message_ids if id in messages})
         turn.replies = dict(checkpoint.replies)
-        origins = memory.origins.of([checkpoint.record_id])[checkpoint.record_id]
-        turn.repeated = [id for origin in origins for id in origin.message_ids if id not in checkpoint.message_ids]
-        self._saved_sources = [*turn.messages, *turn.repeated]
 
         log = {entry.id: entry for entry in memory.tool_log.all(checkpoint.thread_id)}
         for saved in checkpoint.rounds:
             steps = [_step(log[id]) if id in log else _forgotten_step(id) for id in saved.log_ids]
-            turn.rounds.append(Round(saved.message, sources=turn.repeated))
+            turn.rounds.append(Round(saved.message))
             for step in steps:
                 passages = memory.find_many(saved.passage_ids.get(step.log_id, []), shared=True).values()
                 turn.add_step(step, [Hit(each.id, each.text, 0.0, each.metadata) for each in passages])

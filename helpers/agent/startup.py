@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from ..memory.checkpoints import Checkpoint
-from ..memory.conversation import Message
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..memory.summary import Summary
 from ..memory.tasks import Task
+from ..retrieval.message import Message
 from ..text import one_line
 
 LAST_MESSAGES = 4

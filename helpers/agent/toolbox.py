@@ -14,12 +14,13 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 from pydantic_core import to_json
 
 from ..checks import check_count, check_text
-from ..errors import ForgottenError, HelpersError, InvalidInputError, OutOfTimeError, ToolError
-from ..memory.base import Hit
+from ..errors import HelpersError, InvalidInputError, OutOfTimeError, ToolError
 from ..memory.manager import MemoryManager
-from ..memory.origins import as_read
+from ..memory.origins import Sources, ids_in
 from ..memory.tools import ToolEntry, searchable_text
+from ..models.calls import describe_call, parse_arguments
 from ..models.chat import ChatModel, Json, json_schema
+from ..retrieval.hits import Hit
 from ..waiting import Deadline, run_coroutine
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,7 +30,6 @@ What it does: {description}
 
 Describe in one or two plain sentences what this tool is useful for. Then write three different requests that a \
 person might type, in everyday words, when they need it. Reply in JSON: {{"description": "...", "requests": ["..."]}}"""
-NOT_KEPT = "The call was made, but it quoted something that has since been forgotten, so its result was not kept."
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,13 @@ class ToolContext:
     thread_id: str
     llm: ChatModel | None = None
     request_id: str | None = None  # the stored message that the agent is now answering
-    other_sources: tuple[str, ...] = ()  # later messages of the turn, and records that the arguments repeat
+    sources: Sources = field(default_factory=Sources, repr=False)  # the turn's messages, and what the model has seen
     quoted: list[Hit] = field(default_factory=list, compare=False)  # a tool adds the records that its result quotes
 
     @property
-    def message_ids(self) -> list[str]:
+    def message_ids(self) -> Sources:
         """The sources of this call. Pass them on to a write, and it is forgotten along with them."""
-        return [self.request_id, *self.other_sources] if self.request_id else list(self.other_sources)
+        return Sources([self.request_id] if self.request_id else [], self.thread_id).plus(self.sources)
 
 
 class Tool:
@@ -205,8 +205,7 @@ class Toolbox:
     def retrieve(self, query: str, k: int = 5) -> list[Json]:
         """Return the best `k` schemas. Unlike `memory.read_toolbox`, it skips tools that this process cannot run."""
         if self._tools and not self.memory.tools.store.count():
-            for entry in self._entries.values():
-                self.memory.tools.put(entry)
+            self.memory.scope.save(self.memory.tools, list(self._entries.values()))
         return self.search(query, k)
 
     def search(self, query: str, k: int) -> list[Json]:
@@ -256,11 +255,6 @@ class Step:
         return describe_call(self.name, self.arguments)
 
 
-def describe_call(name: str, arguments: dict[str, Any]) -> str:
-    """Write a call as Python would: `get_weather(city="Oslo")`."""
-    return f"{name}({', '.join(f'{key}={json.dumps(value, ensure_ascii=False)}' for key, value in arguments.items())})"
-
-
 def execute_tool(
     toolbox: Toolbox,
     name: str,
@@ -308,27 +302,15 @@ def log_call(
     given = arguments if parsed is None else json.loads(_as_json(parsed))
     error = check_text(error[:100_000], "The tool's error", blank=True)
     status = "error" if error else "ok"
-    sources = [*context.message_ids, *(hit.id for hit in context.quoted)]
-    try:
-        with as_read({hit.id: hit.text for hit in context.quoted}):
-            log_id = memory.write_tool_log(name, given, result, context.thread_id, status, error, call_id, sources)
-    except ForgottenError:  # if it is the request that has gone, this raises again
-        request = [context.request_id] if context.request_id else []
-        log_id = memory.write_tool_log(name, {}, "", context.thread_id, "error", NOT_KEPT, call_id, request)
-        return Step(name, {}, "", NOT_KEPT, log_id)
+    sources = context.message_ids.plus(quoted={hit.id: hit.passage or hit.text for hit in context.quoted})
+    with memory.stores.transaction():
+        for id, record in memory.find_many(ids_in(given)).items():  # the call may have changed a task that it names
+            if id in sources.shown and memory.kind_of(id) is memory.tasks:
+                sources.shown[id] = context.sources.shown[id] = memory.scope.all_words_of(id, record)
+        log_id = memory.write_tool_log(name, given, result, context.thread_id, status, error, call_id, sources)
+        if context.quoted and result:  # the model must not see a record that was forgotten while the tool ran
+            result = memory.tool_log.get(log_id).result
     return Step(name, parsed or {}, result, error, log_id)
-
-
-def parse_arguments(arguments: Mapping[str, Any] | str | None) -> dict[str, Any] | None:
-    """Return the arguments as a dict, or None if they are not one."""
-    if isinstance(arguments, str):
-        try:
-            arguments = json.loads(arguments.strip() or "{}")
-        except (ValueError, RecursionError):
-            return None
-    if arguments is None:
-        return {}
-    return dict(arguments) if isinstance(arguments, Mapping) else None
 
 
 def _as_text(value: Any) -> str:

@@ -1,9 +1,7 @@
 """Registering the common tools."""
 
-from ..agent.forget_tool import forgetting_tools
 from ..agent.memory_tools import memory_tools
 from ..agent.toolbox import Toolbox
-from ..memory.full import with_add_ons
 from ..papers.tools import PAPER_EXAMPLES, paper_tools
 from ..settings import load_settings
 from .clock import clock_tools
@@ -16,10 +14,9 @@ def register_common_tools(toolbox: Toolbox, *, offline: bool | None = None, augm
     With `offline` (by default `MEMORY_OFFLINE`) no tool uses the network, and papers come from the sample catalogue.
     """
     settings = load_settings()
-    memory = with_add_ons(toolbox.memory)
+    memory = toolbox.memory
     offline = settings.offline if offline is None else offline
     functions = [*paper_tools(memory, settings, offline), *clock_tools(memory), *memory_tools(memory)]
-    functions += forgetting_tools(memory)
     if not offline:
         functions += web_tools(memory, settings)
     for function in functions:

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from ..errors import InvalidInputError
-from ..memory.full import MemoryManager, open_memory
+from ..memory.manager import MemoryManager, open_memory
 from ..settings import load_settings
 from ..stamps import PinnedStamps
 from ..views import register_displays

@@ -7,14 +7,16 @@ from typing import Any
 
 from langchain_core.vectorstores import VectorStore
 
-from ..agent.full import Agent
+from ..agent.extension import Extension, TurnView
+from ..agent.loop import Agent
 from ..agent.toolbox import Toolbox
-from ..agent.turn import Extension, TurnView, request_ids
 from ..checks import check_count, check_name, check_text
 from ..errors import InvalidInputError, ModelError
-from ..memory.base import Hit, Section, interleave
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
+from ..memory.origins import Sources
+from ..memory.sections import Section
 from ..models.chat import ChatModel
+from ..retrieval.hits import Hit, interleave
 from . import judge
 from .notes import Note, Notes
 from .situation import EARLIER, Situation
@@ -105,7 +107,7 @@ class MemoryEngine(Extension):
 
     def evaluate_memory(self, thread_id: str) -> list[Note]:
         """Store what is worth keeping from the user's latest message, and return what was new."""
-        return self._writer.evaluate(self.llm, self._situation(thread_id), check_name(thread_id, "thread_id"), [])
+        return self._writer.evaluate(self.llm, self._situation(thread_id), Sources.of(thread_id))
 
     # The store itself.
 
@@ -132,7 +134,7 @@ class MemoryEngine(Extension):
         self._synced.pop(thread_id := check_name(thread_id, "thread_id"), None)
         going = self.memory.forgetting.plan(thread_id=thread_id).ids
         from_here = [note.id for note in self._notes.all() if note.metadata.get("thread_id") == thread_id]
-        origins = self.memory.origins.of(from_here)  # a note that another thread stated too has an origin there
+        origins = self.memory.scope.origins.of(from_here)  # a note that another thread stated too has an origin there
         learnt = [*going, *(id for id in from_here if not origins[id])]
         return len(self._notes.delete(learnt, with_history=False)) + self.memory.forget_thread(thread_id)
 
@@ -155,8 +157,9 @@ class MemoryEngine(Extension):
         ]
 
     def after_turn(self, turn: TurnView, answer: str) -> None:
-        message_ids = request_ids(turn)
-        for note in self._writer.evaluate(turn.llm, self._situation_of(turn), turn.thread_id, message_ids):
+        request = {id: text for id, text in turn.messages.items() if id == turn.request_id}
+        sources = Sources(request, turn.thread_id, read=request)
+        for note in self._writer.evaluate(turn.llm, self._situation_of(turn), sources):
             turn.emit("write", f"memory: {note}", turn.llm.replayed, ids=[note.id])
 
     def _recall(self, turn: TurnView) -> list[Note]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel, Field
 
-from ..memory.facts.judge import numbered
+from ..memory.learning.judge import numbered
 from ..models.chat import ChatModel, Json
 from ..text import escape_for_prompt, one_line, truncate_to_tokens
 from .notes import Note, words

@@ -1,11 +1,12 @@
 """The writing half of the engine: what is worth keeping, what is a repeat, and what a correction replaces."""
 
 from ..forks import ForkSafeLock
-from ..memory.base import interleave
-from ..memory.facts.judge import compare
-from ..memory.full import MemoryManager
-from ..memory.origins import Origin
+
+from ..memory.learning.judge import compare
+from ..memory.manager import MemoryManager
+from ..memory.origins import Sources
 from ..models.chat import ChatModel
+from ..retrieval.hits import interleave
 from ..text import WORD, one_line, wording
 from . import judge
 from .notes import TITLE_WIDTH, Note, Notes, words
@@ -23,12 +24,11 @@ class NoteWriter:
         self._memory = memory
         self._lock = ForkSafeLock()  # from looking for a repeat until the note is written
 
-    def evaluate(self, llm: ChatModel, situation: Situation, thread_id: str, message_ids: list[str]) -> list[Note]:
+    def evaluate(self, llm: ChatModel, situation: Situation, sources: Sources) -> list[Note]:
         """Only the user's own words are read: a recalled memory, an answer or a tool result never becomes a note."""
         statements = [each for each in judge.sentences_of(situation.request) if not judge.is_question(each)]
-        origin = Origin.of(thread_id, message_ids)
         with self._lock:
-            return self._learn(llm, statements[:MAX_SENTENCES], situation.asked, origin)
+            return self._learn(llm, statements[:MAX_SENTENCES], situation.asked, sources)
 
     def put(self, title: str, text: str) -> Note:
         title = one_line(title, TITLE_WIDTH)
@@ -37,13 +37,13 @@ class NoteWriter:
             repeat = next((note for note in namesakes if _is_same(note.text, text)), None)
             return repeat or self._write(title, text, namesakes)
 
-    def _learn(self, llm: ChatModel, sentences: list[str], asked: str, origin: Origin) -> list[Note]:
+    def _learn(self, llm: ChatModel, sentences: list[str], asked: str, sources: Sources) -> list[Note]:
         """Make two model calls at most: one labels the sentences, and one compares the facts with the stored notes."""
         shown = {}  # each sentence, as the model reads it
         for position, sentence in enumerate(sentences):
             if asked and position == 0:  # "Yes." needs its question
                 shown[sentence] = f"(Asked: {one_line(asked)}) {sentence}"
-            elif not self.is_a_repeat(sentence, self.near(sentence), origin):
+            elif not self.is_a_repeat(sentence, self.near(sentence), sources):
                 shown[sentence] = sentence
         topics = judge.topics_of_facts(llm, list(shown.values()))
 
@@ -53,7 +53,9 @@ class NoteWriter:
             if position in topics:
                 title = one_line(topics[position] or sentence, TITLE_WIDTH)
                 near = self.near(f"{title}\n{sentence}")
-                if not self.is_a_repeat(sentence, [note for note in near if words(note.title) == words(title)], origin):
+                if not self.is_a_repeat(
+                    sentence, [note for note in near if words(note.title) == words(title)], sources
+                ):
                     titles[sentence] = title
                     rankings.append(near)
         known = list({note.id: note for note in interleave(rankings)}.values())
@@ -64,29 +66,32 @@ class NoteWriter:
         for (sentence, title), verdict in zip(titles.items(), verdicts, strict=True):
             notes = [known[position] for position in verdict.known]
             if verdict.action == "ignore":
-                self._add_origin(notes, origin)
+                self._add_origin(notes, sources)
             else:
-                stored.append(self.store(title, sentence, notes, origin))
+                stored.append(self.store(title, sentence, notes, sources))
         return stored
 
-    def store(self, title: str, sentence: str, outdated: list[Note], origin: Origin) -> Note:
+    def store(self, title: str, sentence: str, outdated: list[Note], sources: Sources) -> Note:
         """Store a sentence of the user's, in place of the notes that it corrects."""
         with self._memory.stores.transaction():
-            self._memory.origins.check(origin.message_ids)  # first, as a store outside the database cannot roll back
-            note = self._write(title, sentence, outdated, thread_id=str(origin.thread_id))
-            self._memory.origins.replace(note.id, origin)
+            self._memory.scope.check(sources)  # first, as a store outside the database cannot roll back
+            note = self._write(title, sentence, outdated, thread_id=str(sources.thread_id))
+            self._memory.scope.unlink([note.id])
+            self._memory.scope.origins.add(note.id, sources.origin)
         return note
 
-    def is_a_repeat(self, sentence: str, notes: list[Note], origin: Origin) -> bool:
+    def is_a_repeat(self, sentence: str, notes: list[Note], sources: Sources) -> bool:
         """Say whether one of these notes has the sentence. If it was learnt too, it now has one more origin."""
         holding = [note for note in notes if _holds(note, sentence)]
-        self._add_origin(holding, origin)
+        self._add_origin(holding, sources)
         return bool(holding)
 
-    def _add_origin(self, notes: list[Note], origin: Origin) -> None:
-        known = self._memory.origins.of([note.id for note in notes])
-        if learnt := [note.id for note in notes if known[note.id]]:
-            self._memory.origins.add(learnt, origin)
+    def _add_origin(self, notes: list[Note], sources: Sources) -> None:
+        scope = self._memory.scope
+        with scope.stores.transaction():
+            scope.check(sources)
+            for note in (note for note in notes if scope.origins.has_any(note.id)):
+                scope.origins.add(note.id, sources.origin)
 
     def near(self, text: str) -> list[Note]:
         """Return the current notes that are most like this text."""

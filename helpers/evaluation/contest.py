@@ -6,12 +6,12 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any
 
-from ..agent.full import Agent
-from ..agent.prompt import build_prompt, fit_section
-from ..agent.turn import AgentResult
+from ..agent.loop import Agent
+from ..agent.prompt import build_prompt
+from ..agent.results import AgentResult
 from ..errors import InvalidInputError
-from ..memory.base import Section
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
+from ..memory.sections import Section, fit_section
 from ..models.chat import ChatModel, ModelWrapper, Reply, Request
 from .questions import Question
 from .retrieval import checked

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..checks import check_text
 from ..errors import InvalidInputError
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..paths import DATA
 from ..stamps import content_id
 from ..text import contains_phrase, words

@@ -7,8 +7,8 @@ from typing import Any
 
 from ..checks import check_count
 from ..errors import InvalidInputError
-from ..memory.base import Hit
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
+from ..retrieval.hits import Hit
 from ..text import estimate_tokens
 from .questions import Question
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
-from ..agent.turn import Extension, TurnView
-from ..memory.base import Section
-from ..memory.full import MemoryManager
+from ..agent.extension import Extension, TurnView
+from ..memory.manager import MemoryManager
+from ..memory.sections import Section
 from .habits import Habits, is_about_a_sender
 from .mailbox import Mail, Mailbox
 from .tools import calendar_tools, mail_tools

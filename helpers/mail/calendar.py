@@ -6,8 +6,9 @@ from datetime import date, datetime, time, timedelta
 
 from ..checks import check_count, check_text
 from ..errors import InvalidInputError, NotFoundError
-from ..memory.full import MemoryManager
 from ..memory.mail_records import Meetings
+from ..memory.manager import MemoryManager
+from ..memory.origins import Sources
 from ..memory.state import Value
 from ..retrieval.dates import WEEKDAYS
 from ..text import one_line
@@ -65,7 +66,9 @@ class Calendar:
             free_from = max(free_from, meeting.end.time())
         return [(start, end) for start, end in [*gaps, (free_from, CLOSES)] if start < end]
 
-    def schedule(self, title: str, day: date | str, start: time | str, minutes: int = 30) -> Meeting:
+    def schedule(
+        self, title: str, day: date | str, start: time | str, minutes: int = 30, sources: Sources | None = None
+    ) -> Meeting:
         """Book a meeting. One that overlaps another is refused, and booking the same one again adds nothing."""
         begins = datetime.combine(self.date_of(day), _time_of(start))
         if begins.date() < (today := self.date_of("today")):  # models are prone to invent the year
@@ -74,14 +77,12 @@ class Calendar:
             raise InvalidInputError(f"{minutes} minutes from {begins:%H:%M} reach midnight. Book each day separately.")
         meeting = Meeting(one_line(check_text(title, "The title")), begins, begins + timedelta(minutes=int(minutes)))
 
-        def with_meeting(stored: Value | None) -> Value | None:
-            if meeting in (booked := _meetings(stored)):
-                return stored
-            if clash := next((other for other in booked if other.start < meeting.end and begins < other.end), None):
+        with self._memory.stores.transaction():
+            others = [other for other in self.meetings(begins.date()) if other != meeting]
+            if clash := next((other for other in others if other.start < meeting.end and begins < other.end), None):
                 raise InvalidInputError(f"Not booked, as it clashes with {clash}. {self.describe_free(begins)}")
-            return {"meetings": [asdict(each) for each in [*booked, meeting]]}
-
-        self._state.change(SHELF, str(begins.date()), with_meeting)
+            record = self._memory.meetings.new(str(begins.date()), {"meetings": [asdict(meeting)]})
+            self._memory.scope.save(self._memory.meetings, [record], Sources() if sources is None else sources)
         return meeting
 
     def cancel(self, meeting: Meeting) -> None:
@@ -95,7 +96,7 @@ class Calendar:
             raise InvalidInputError(f"{meeting!r} is not a Meeting. Pass one of calendar.meetings().")
         with self._memory.stores.transaction():
             self._state.change(SHELF, str(meeting.start.date()), without_meeting)
-            self._memory.origins.drop_records([Meetings.id_for(meeting.start)])
+            self._memory.scope.unlink([Meetings.id_for(meeting.start)])
 
     def describe_free(self, day: date | str) -> str:
         gaps = " and ".join(f"from {start:%H:%M} to {end:%H:%M}" for start, end in self.free(day))

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from ..checks import MAX_NAME_LENGTH, check_choice, check_text
 from ..memory.facts.history import Fact
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..text import one_line
 from .mailbox import Mail
 

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 
 from ..checks import check_name, check_text
 from ..errors import InvalidInputError, NotFoundError
-from ..memory.full import MemoryManager
-from ..memory.mail_records import Drafts
+from ..memory.manager import MemoryManager
+from ..memory.origins import Sources
 from ..stamps import content_id
 from ..text import one_line
 
@@ -93,15 +93,16 @@ class Mailbox:
             raise InvalidInputError(f"{who!r} could be any of {addresses}. Give the address.")
         return found[0]
 
-    def save_draft(self, mail_id: str, text: str) -> Draft:
+    def save_draft(self, mail_id: str, text: str, sources: Sources | None = None) -> Draft:
         """Store a reply, in place of any earlier draft for that mail. It can only be addressed to the sender."""
         mail = self.get(mail_id)
         subject = mail.subject if mail.subject.lower().startswith("re:") else f"Re: {mail.subject}"
         draft = Draft(mail.id, mail.address, subject, check_text(text, "The draft").strip())
-        with self._memory.stores.transaction():
-            self._state.put(Drafts.shelf, mail.id, asdict(draft))
-            self._memory.origins.drop_records([Drafts.id_for(mail.id)])  # those of the draft that this replaces
-        return draft
+        drafts = self._memory.drafts
+        [saved] = self._memory.scope.save(
+            drafts, [drafts.new(mail.id, asdict(draft))], Sources() if sources is None else sources
+        )
+        return Draft(**saved.value)
 
     def drafts(self) -> list[Draft]:
         return [Draft(**state.value) for state in self._state.all("drafts")]

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from ..checks import check_choice
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..paths import DATA
 from .calendar import Calendar
 from .mailbox import Mail, Mailbox

@@ -7,9 +7,7 @@ from pydantic import Field
 
 from ..agent.toolbox import ToolContext
 from ..errors import ToolError
-from ..memory.full import MemoryManager
-from ..memory.mail_records import Drafts, Meetings
-from ..memory.origins import Origin
+from ..memory.manager import MemoryManager
 from ..text import escape_for_prompt, one_line
 from .calendar import Calendar
 from .habits import Aspect, Habits
@@ -59,9 +57,7 @@ def mail_tools(memory: MemoryManager) -> list[Callable[..., str]]:
         Args:
             text: The user's words to the other person, in the tone to use with them.
         """
-        with memory.stores.transaction():
-            draft = mailbox.save_draft(mail_id, text)
-            memory.origins.add([Drafts.id_for(mail_id)], Origin.of(**_origin(context)))
+        draft = mailbox.save_draft(mail_id, text, context.message_ids)
         habits.save_reply(mailbox.get(mail_id), draft.text, **_origin(context))
         return f"Saved a draft to {draft.to}: {draft.text}"
 
@@ -104,12 +100,7 @@ def calendar_tools(memory: MemoryManager) -> list[Callable[..., str]]:
             day: A weekday, or a date as YYYY-MM-DD.
             start: The time as HH:MM. If the request names none, use the time in the meeting preference.
         """
-        with memory.stores.transaction():
-            booked = calendar.meetings(day)
-            meeting = calendar.schedule(title, day, start, minutes)
-            id = Meetings.id_for(meeting.start)
-            if meeting not in booked or memory.origins.has_any(id):  # or else a program booked it too
-                memory.origins.add([id], Origin.of(**_origin(context)))
+        meeting = calendar.schedule(title, day, start, minutes, context.message_ids)
         return f"Booked: {meeting}."
 
     def save_meeting_preference(context: ToolContext, preference: str, aspect: Aspect) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..checks import check_choice, check_count
 from ..errors import ModelError
 from ..memory.episode import Episode
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..models.chat import ChatModel, Json, few_shot
 from ..text import escape_for_prompt, one_line, truncate_to_tokens
 from .mailbox import Mail, check_mail

@@ -1,30 +1,30 @@
 """`memory.add`: storing the messages of somebody else's loop, which come in OpenAI's Chat Completions format."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import astuple, dataclass, replace
+from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import delete, insert, select
 
 from ..checks import MAX_NAME_LENGTH, check_choice, check_name, check_text
 from ..errors import InvalidInputError
+from ..retrieval.message import Message
 from ..stamps import content_id
-from .base import VectorMemory
-from .conversation import Message
-from .origins import codes_in, repeats
-from .tools import ToolLogEntry, call_source
-
-if TYPE_CHECKING:
-    from .manager import MemoryManager
+from .conversation import ConversationMemory
+from .origins import Sources
+from .scope import Scope
+from .state import StateMemory
+from .tools import ToolLogEntry, ToolLogMemory
 
 ROLES = ("system", "developer", "user", "assistant", "tool")
 ADDED = "added"  # the shelf of the state table that has, for each thread, a fingerprint of each item that was added
 NO_RESULT = "This call's result has not been added."
 LOOK_BACK = 200  # the stored messages, and tool calls, among which a new item's request or call is looked for
-CODE_SOURCES = 20  # the most records that one answer or call is linked to by its codes
+RECALLED_FOR = 20  # the latest answers of one call whose prompts are worked out. More than that is an import.
+
+Guess = Callable[[str, str], dict[str, str]]  # from a request and its answer, the records that the prompt had
 
 
 @dataclass(frozen=True)
@@ -39,21 +39,6 @@ class Item:
     @property
     def fingerprint(self) -> str:
         return content_id("item", *astuple(self))
-
-
-def add_messages(memory: "MemoryManager", messages: Sequence[Any], thread_id: str) -> list[Message]:
-    """Store what is new in `messages`, all of it or nothing, and return the new messages."""
-    items = _read(messages)
-    given = [item.fingerprint for item in items]
-    with memory.stores.transaction():
-        seen = _load_seen(memory, thread_id)
-        start, count = _overlap(seen, given, is_single=len(messages) == 1)
-        if count == len(items):
-            return []
-        ids = _store(memory, items[:count], items[count:], thread_id)
-        _save_seen(memory, thread_id, seen[:start] + given)
-        stored = memory.conversation.find_many(ids)
-    return [stored[id] for id in ids]
 
 
 # Reading the format
@@ -141,94 +126,93 @@ def _overlap(seen: list[str], given: list[str], is_single: bool) -> tuple[int, i
     return len(seen), 0
 
 
-def _load_seen(memory: "MemoryManager", thread_id: str) -> list[str]:
-    """Return the thread's fingerprints. They outlast a forgotten message, so a history cannot bring that back."""
-    state = memory.stores.get_state_table()
-    for row in memory.stores.database.query(select(state.c.value).filter_by(**_key(memory, thread_id))):
-        return list(row["value"]["seen"])
-    return [Item(each.role, each.content, each.name).fingerprint for each in memory.conversation.all(thread_id)]
-
-
-def _save_seen(memory: "MemoryManager", thread_id: str, seen: list[str]) -> None:
-    state = memory.stores.get_state_table()
-    key = _key(memory, thread_id)
-    row = {**key, "thread_id": thread_id, "value": {"seen": seen}, "version": 1, "updated_at": memory.stamps.now()}
-    memory.stores.database.execute(delete(state).filter_by(**key))
-    memory.stores.database.execute(insert(state).values(row))
-
-
-def _key(memory: "MemoryManager", thread_id: str) -> dict[str, str]:
-    return {"user_id": memory.user_id, "shelf": ADDED, "name": thread_id}
-
-
 # Storing
 
 
-def _store(memory: "MemoryManager", old: list[Item], new: list[Item], thread_id: str) -> list[str]:
-    """Store the new items, and return the messages' ids. Each answer and call has the request before it as a source."""
-    request = [each.id for each in memory.conversation.recent(thread_id, LOOK_BACK) if each.role == "user"][-1:]
-    logged = memory.tool_log.recent(thread_id, LOOK_BACK)
-    waiting = {entry.call_id: entry for entry in logged if entry.error == NO_RESULT}
-    of_request = {id for id, _ in memory.origins.naming(request)}
-    results = {entry.id: entry.result for entry in logged if entry.id in of_request}
-    ids = []
-    for item in new:
-        if item.kind == "user":
-            ids.append(memory.conversation.write(item.text, "user", thread_id, item.name))
-            request = ids[-1:]
-            results = {}
-        elif item.kind == "assistant":
-            repeated = [call_source(id) for id, result in results.items() if repeats(item.text, result)]
-            repeated += _sources_of_codes(memory, item.text, thread_id, request)
-            about = {"to": request[0]} if request else {}
-            write = memory.conversation.write
-            ids.append(write(item.text, "assistant", thread_id, item.name, metadata=about, sources=repeated))
-        elif item.kind == "call":
-            sources = [*request, *_sources_of_codes(memory, item.text, thread_id, request)]
-            waiting[item.call_id] = _log_call(memory, item, thread_id, sources)
-        elif call := waiting.pop(item.call_id, None):
-            results[_log_result(memory, call, item.text)] = item.text
-        elif not any(each.call_id == item.call_id for each in old):  # or else the call has been forgotten
-            raise InvalidInputError(
-                f"A tool message answers the call {item.call_id!r}, but no such call is waiting for its result. Put "
-                "the assistant's message with that call before it. Nothing was stored."
-            )
-    return ids
+class Adder:
+    """Stores what is new in a history, all of it or nothing."""
 
+    def __init__(
+        self, scope: Scope, conversation: ConversationMemory, tool_log: ToolLogMemory, state: StateMemory, guess: Guess
+    ) -> None:
+        self._scope = scope
+        self._conversation = conversation
+        self._tool_log = tool_log
+        self._state = state
+        self._guess = guess
 
-def _sources_of_codes(memory: "MemoryManager", text: str, thread_id: str, request: list[str]) -> list[str]:
-    """Return the records that hold a code which the model gave, and which was not in the request.
+    def add(self, messages: Sequence[Any], thread_id: str) -> list[Message]:
+        """Return the messages that were new."""
+        items = _read(messages)
+        given = [item.fingerprint for item in items]
+        _, count = _overlap(self._seen(thread_id), given, is_single=len(messages) == 1)
+        recalled = self._recalled(items, count, thread_id)  # searching is slow, so it comes before the transaction
+        with self._scope.stores.transaction():
+            seen = self._seen(thread_id)
+            start, count = _overlap(seen, given, is_single=len(messages) == 1)
+            if count == len(items):
+                return []
+            ids = self._store(items[:count], items[count:], thread_id, recalled)
+            self._state.put(ADDED, thread_id, {"seen": seen[:start] + given}, thread_id)
+            stored = self._conversation.find_many(ids)
+        return [stored[id] for id in ids]
 
-    We did not see the model's prompt, but that is where such a code most likely came from.
-    """
-    if not (codes := codes_in(text)):
-        return []
-    codes -= codes_in(" ".join(message.content for message in memory.conversation.find_many(request).values()))
-    if not codes:
-        return []
-    query = " ".join(sorted(codes))
-    hits = memory.conversation.already_indexed(query)
-    for kind in memory.kinds:
-        if isinstance(kind, VectorMemory) and kind.in_prompts:
-            hits += kind.search(query, strategy="keyword")
-    texts = {hit.id: hit.text for hit in hits}
-    texts |= {message.id: message.content for message in memory.conversation.recent(thread_id, LOOK_BACK)}
-    holding = [id for id, its_text in texts.items() if codes & codes_in(its_text)]
-    return memory.cited_as(holding[:CODE_SOURCES], query)
+    def _seen(self, thread_id: str) -> list[str]:
+        """Return the thread's fingerprints. They outlast a forgotten message, so a history cannot bring that back."""
+        if state := self._state.get(ADDED, thread_id):
+            return list(state.value["seen"])
+        return [Item(each.role, each.content, each.name).fingerprint for each in self._conversation.all(thread_id)]
 
+    def _recalled(self, items: list[Item], first_new: int, thread_id: str) -> dict[Item, dict[str, str]]:
+        """Return, for the latest answers and calls, the records that their prompts most likely had."""
+        stored = [each.content for each in self._conversation.recent(thread_id, LOOK_BACK) if each.role == "user"]
+        request = stored[-1] if stored else ""
+        answers = []
+        for number, item in enumerate(items):
+            if item.kind == "user":
+                request = item.text
+            elif item.kind != "result" and number >= first_new:
+                answers.append((item, request))
+        return {item: self._guess(request, item.text) for item, request in answers[-RECALLED_FOR:]}
 
-def _log_call(memory: "MemoryManager", call: Item, thread_id: str, sources: list[str]) -> ToolLogEntry:
-    """Log a call without its result, which may come with a later `add`."""
-    arguments = call.text
-    with suppress(ValueError):  # the log keeps a model's raw text where that is not JSON
-        arguments = json.loads(call.text, parse_constant=str)
-    id = memory.write_tool_log(str(call.name), arguments, "", thread_id, "error", NO_RESULT, call.call_id, sources)
-    return memory.tool_log.get(id)
+    def _store(
+        self, old: list[Item], new: list[Item], thread_id: str, recalled: dict[Item, dict[str, str]]
+    ) -> list[str]:
+        """Store the new items, and return the messages' ids. An answer or a call is made from the request before it."""
+        recent = self._conversation.recent(thread_id, LOOK_BACK)
+        logged = self._tool_log.recent(thread_id, LOOK_BACK)
+        waiting = {entry.call_id: entry for entry in logged if entry.error == NO_RESULT}
+        request = dict([(each.id, each.content) for each in recent if each.role == "user"][-1:])
+        history = [*((each.id, each.content) for each in recent), *((entry.id, entry.result) for entry in logged[-3:])]
+        ids = []
+        for item in new:
+            shown = dict(history[-LOOK_BACK:]) | recalled[item] if item in recalled else dict(history[-4:])
+            sources = Sources(request, thread_id, read=request, shown=shown)
+            if item.kind == "user":
+                ids.append(self._conversation.write(item.text, "user", thread_id, item.name))
+                request = {ids[-1]: item.text}
+                history.append((ids[-1], item.text))
+            elif item.kind == "assistant":
+                about = {"to": next(iter(request))} if request else {}
+                write = self._conversation.write
+                ids.append(write(item.text, "assistant", thread_id, item.name, metadata=about, sources=sources))
+                history.append((ids[-1], item.text))
+            elif item.kind == "call":
+                waiting[item.call_id] = self._log_call(item, thread_id, sources)
+            elif call := waiting.pop(item.call_id, None):
+                self._scope.save(self._tool_log, [replace(call, result=item.text, status="ok", error="")])
+                history.append((call.id, item.text))
+            elif not any(each.call_id == item.call_id for each in old):  # or else the call has been forgotten
+                raise InvalidInputError(
+                    f"A tool message answers the call {item.call_id!r}, but no such call is waiting for its result. "
+                    "Put the assistant's message with that call before it. Nothing was stored."
+                )
+        return ids
 
-
-def _log_result(memory: "MemoryManager", call: ToolLogEntry, result: str) -> str:
-    """Replace a waiting call's entry with one that has the result, and return its id."""
-    sources = [id for origin in memory.origins.of([call.id])[call.id] for id in origin.message_ids]
-    memory.origins.drop_records([call.id])
-    memory.tool_log.remove([call.id])
-    return memory.write_tool_log(call.tool, call.arguments, result, call.thread_id, "ok", "", call.call_id, sources)
+    def _log_call(self, call: Item, thread_id: str, sources: Sources) -> ToolLogEntry:
+        """Log a call without its result, which may come with a later `add`."""
+        arguments = call.text
+        with suppress(ValueError):  # the log keeps a model's raw text where that is not JSON
+            arguments = json.loads(call.text, parse_constant=str)
+        id = self._tool_log.write(str(call.name), arguments, "", thread_id, "error", NO_RESULT, call.call_id, sources)
+        return self._tool_log.get(id)

@@ -1,15 +1,29 @@
 """Checkpoints: how far each unfinished turn has come, so that another process can go on from there."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from ..agent.toolbox import parse_arguments
-from ..agent.turn import PendingCall
 from ..checks import check_name
-from .origins import Origin
+from ..errors import ForgottenError
+from ..models.calls import describe_call, parse_arguments
+from ..stores.vectors import Row
+from .origins import Sources
 from .state import State, StateKind
+from .words import text_in
+
+
+@dataclass(frozen=True)
+class PendingCall:
+    """A tool call that waits for the program's approval."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+    def __str__(self) -> str:
+        return describe_call(self.name, self.arguments)
 
 
 @dataclass
@@ -62,6 +76,7 @@ class CheckpointMemory(StateKind):
     name = "checkpoint"
     prefix = "turn"
     shelf = "checkpoint"
+    has_random_ids = True
 
     def all(self, thread_id: str | None = None) -> list[Checkpoint]:
         """Return the turns that have not finished, oldest first. One that is running right now is among them."""
@@ -70,10 +85,24 @@ class CheckpointMemory(StateKind):
     def begin(self, request_id: str, thread_id: str, query: str) -> Checkpoint:
         """Store the first checkpoint of a turn."""
         checkpoint = Checkpoint(request_id, thread_id, query, message_ids=[request_id], owner=secrets.token_hex(8))
-        with self._memory.stores.transaction():
-            self._state.insert(self.shelf, request_id, _value(checkpoint), thread_id)
-            self._memory.origins.insert([(checkpoint.record_id, Origin(thread_id, (request_id,)))])
+        self._scope.save(self, [self.new(request_id, _value(checkpoint), thread_id)], Sources([request_id], thread_id))
         return checkpoint
+
+    def insert(self, records: Sequence[State], vectors: Sequence[Row]) -> None:
+        for record in records:
+            self._state.insert(self.shelf, record.name, record.value, record.thread_id)
+
+    def link(self, checkpoint: Checkpoint, sources: Sources) -> None:
+        """Note what the turn's latest round was made from. Raise `ForgottenError` if it relies on what has gone."""
+        borrowed = self._scope.borrowed(text_of_round(checkpoint.rounds[-1].message), sources)
+        if borrowed.lost:
+            raise ForgottenError("A call repeats something that has just been forgotten, so it was not made.")
+        self._scope.echoes.add(borrowed.echoes(checkpoint.record_id))
+
+    def link_reply(self, checkpoint: Checkpoint) -> None:
+        """Have a checkpoint go with any of its messages, now that it has one more."""
+        self._scope.origins.drop_records([checkpoint.record_id])
+        self._scope.origins.add(checkpoint.record_id, Sources(checkpoint.message_ids, checkpoint.thread_id).origin)
 
     def take_over(self, thread_id: str, is_wanted: Callable[[Checkpoint], object]) -> Checkpoint | None:
         """Claim the thread's latest such turn. An earlier owner that is still at work stops at its next step."""
@@ -87,9 +116,8 @@ class CheckpointMemory(StateKind):
 
     def is_answered(self, checkpoint: Checkpoint) -> bool:
         """Say whether the turn's answer has been stored."""
-        conversation = self._memory.conversation
-        derived = [id for id, _ in self._memory.origins.naming([checkpoint.id])]
-        messages = conversation.find_many([id for id in derived if self._memory.kind_of(id) is conversation])
+        derived = [id for id, _ in self._scope.origins.naming([checkpoint.id])]
+        messages = self._scope.find_many(id for id in derived if id.startswith("msg_"))
         return any(message.metadata.get("to") == checkpoint.id for message in messages.values())
 
     def save(self, checkpoint: Checkpoint) -> Checkpoint | None:
@@ -120,17 +148,34 @@ class CheckpointMemory(StateKind):
         """Remove the checkpoint of a turn that has its answer, unless somebody has changed it meanwhile."""
         is_removed = self._state.delete_if_version(self.shelf, checkpoint.id, checkpoint.version)
         if is_removed:
-            self._memory.origins.drop_records([checkpoint.record_id])
+            self._scope.unlink([checkpoint.record_id])
         return is_removed
 
     def delete(self, id: str) -> bool:
         """Give up on a turn. Its messages and its tool log stay."""
-        with self._memory.stores.transaction():
-            self._memory.origins.drop_records([f"turn_{id}"])
+        with self._scope.stores.transaction():
+            self._scope.unlink([f"turn_{id}"])
             return self._state.delete(self.shelf, id)
+
+    def id_of(self, record: State) -> str:
+        return f"turn_{record.name}"
+
+    def text_of(self, record: State) -> str:
+        rounds = [text_of_round(round["message"]) for round in record.value["rounds"]]
+        return text_in([record.value["query"], record.value["question"], record.value["replies"], rounds])
+
+    def without(self, record: State, words: Collection[str]) -> None:
+        """A call must never run with other arguments than the model wrote, so the turn cannot go on."""
+        return None
 
     def _name_of(self, id: str) -> str:
         return id.removeprefix("turn_")
+
+
+def text_of_round(message: dict[str, Any]) -> str:
+    """Return what the model wrote in a reply that calls tools."""
+    arguments = [call["function"]["arguments"] for call in message["tool_calls"]]
+    return text_in([message["content"], [parse_arguments(each) or each for each in arguments]])
 
 
 def _value(checkpoint: Checkpoint) -> dict[str, Any]:

@@ -4,29 +4,28 @@ import os
 from collections.abc import Sequence
 from datetime import tzinfo
 from functools import lru_cache
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from langchain_core.embeddings import Embeddings
 
 from ..checks import check_name, check_timezone
 from ..errors import InvalidInputError
 from ..stamps import Stamps
+from ..stores.database import SHARED_SCOPE
 from ..stores.vectors import Strategy
-from .manager import SHARED_SCOPE, MemoryManager, check_user_id
-
-M = TypeVar("M", bound=MemoryManager)
+from .manager import MemoryManager, check_user_id
 
 OPEN_SCOPES = 128  # how many shared scopes are kept open, so that each is checked only once
 
 
-class MemoryClient(Generic[M]):
+class MemoryClient:
     """Opens users' memories and shared scopes. Opening one runs no SQL, so do it for each request."""
 
-    def __init__(self, first: M) -> None:
+    def __init__(self, first: MemoryManager) -> None:
         self._first = first  # the others share its database, its tables and its embedding model
         self._open_scope = lru_cache(OPEN_SCOPES)(lambda scope_id: self._open(scope_id, []))
 
-    def user(self, user_id: str, shared: Sequence[str] = (), *, timezone: str | tzinfo | None = None) -> M:
+    def user(self, user_id: str, shared: Sequence[str] = (), *, timezone: str | tzinfo | None = None) -> MemoryManager:
         """Open a user's memory. It also searches the `shared` scopes, and cannot change them."""
         if not isinstance(shared, list | tuple):
             raise InvalidInputError(f"shared is {shared!r}. Pass a list of names, such as ['handbook'].")
@@ -34,15 +33,15 @@ class MemoryClient(Generic[M]):
         memory.timezone = check_timezone(timezone or self._first.timezone)
         return memory
 
-    def shared(self, name: str) -> M:
+    def shared(self, name: str) -> MemoryManager:
         """Open a shared scope, to fill it or change it. No user id can name it."""
         scope_id = SHARED_SCOPE + check_name(name, "A shared scope's name")
         return self._open_scope(check_name(scope_id, "A shared scope's name"))
 
-    def _open(self, user_id: str, shared: list[M]) -> M:
+    def _open(self, user_id: str, shared: list[MemoryManager]) -> MemoryManager:
         first = self._first
         stores = first.stores.for_user(user_id)
-        memory = type(first)(stores, strategy=first.strategy, stamps=first.stamps, shared=shared)
+        memory = MemoryManager(stores, strategy=first.strategy, stamps=first.stamps, shared=shared)
         memory.owns_database = False
         return memory
 
@@ -67,7 +66,7 @@ def connect_memory(
     namespace: str = "",
     strategy: Strategy = "hybrid",
     stamps: Stamps | None = None,
-) -> MemoryClient[MemoryManager]:
-    """Connect once for all users. What is left out comes from the settings."""
+) -> MemoryClient:
+    """Connect once for all users, with one pool and one embedding model. What is left out comes from the settings."""
     first = MemoryManager.open(database, embeddings=embeddings, namespace=namespace, strategy=strategy, stamps=stamps)
     return MemoryClient(first)

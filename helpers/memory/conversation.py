@@ -1,60 +1,33 @@
 """Conversational memory: every message, in a SQL table, read by thread and time."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
 
 from sqlalchemy import case, func, select
 
 from ..checks import check_choice, check_count, check_metadata, check_name, check_text, check_time
 from ..errors import InvalidInputError
+from ..retrieval.hits import Hit
+from ..retrieval.message import WITHHELD, Message
+from ..retrieval.message_index import MessageIndex, Progress
+from ..retrieval.messages import MIN_MESSAGE_COSINE, MessageSearch, topic_of
+from ..retrieval.rerank import Reranker
 from ..stores.tables import batches
-from ..stores.vectors import STRATEGIES, Filter, Strategy
+from ..stores.vectors import STRATEGIES, Filter, Row, Strategy
 from ..text import one_line
-from .base import Hit, Section, ThreadMemory, bullet
-from .message_index import WITHHELD, MessageIndex, Progress
-from .origins import Origin
+from .base import ThreadMemory
+from .earlier import ROLES, earlier_section
+from .origins import Origin, Sources
+from .scope import Scope
+from .sections import Section
 
-if TYPE_CHECKING:
-    from .manager import MemoryManager
-
-ROLES = ("user", "assistant", "system", "tool")
 REQUIRED = ("content", "role", "thread_id")
 OPTIONAL = ("name", "timestamp", "metadata", "id", "created_at", "summary_id")
-MIN_MESSAGE_COSINE = 0.3  # below this, meaning alone does not earn an old message a place in a prompt
 MAX_SPARE = 20  # further hits that a recall looks at, since some of the best may not be relevant
-SHOWN_WHOLE = 600  # characters. Showing one passage of a shorter message saves little, and may lose its point.
-EARLIER_PLACE = 40
-EARLIER_GUIDE = (
-    "Excerpts from earlier conversations, under their dates, oldest first. A name alone is a user's. "
-    "If two disagree, the later holds."
-)
-
-
-@dataclass(frozen=True)
-class Message:
-    """One message of a thread."""
-
-    id: str
-    thread_id: str
-    role: str
-    name: str | None  # the speaker's
-    content: str
-    timestamp: datetime  # when it was said
-    metadata: dict[str, Any]
-    created_at: datetime  # when it was stored
-    summary_id: str | None  # the summary that stands in for it, if any
-
-    @property
-    def speaker(self) -> str:
-        return f"{self.role} ({self.name})" if self.name else self.role
-
-    @property
-    def is_withheld(self) -> bool:
-        """Whether it stated a fact that has been forgotten. It is then in no prompt and no search."""
-        return WITHHELD in self.metadata
 
 
 @dataclass(frozen=True)
@@ -67,38 +40,22 @@ class Thread:
     message_count: int
 
 
-@dataclass(frozen=True)
-class EarlierMessages(Section):
-    """Recalled messages. The best are kept, and are then shown in the order of time, with each date written once."""
-
-    times: tuple[tuple[datetime, int], ...] = field(default=(), compare=False, repr=False)  # with `seq`, for ties
-
-    def lines(self, items: Sequence[str]) -> Iterator[str]:
-        days = set()
-        for item in items:
-            day, _, said = item.partition(" ")
-            yield bullet(said) if day in days else f"{day}\n{bullet(said)}"
-            days.add(day)
-
-    def in_reading_order(self) -> Sequence[str]:
-        return [item for _, item in sorted(zip(self.times, self.items, strict=False))]  # a budget drops the last items
-
-
 class ConversationMemory(ThreadMemory[Message]):
     """The messages of all of a user's threads."""
 
     name = "conversation"
     prefix = "msg"
     record_type = Message
-    in_prompts = "Conversation memory has the latest messages of this thread, with what its tools returned."
+    text_fields = ("content",)
+    has_random_ids = True
     place = 20
     time_column = "timestamp"
     time_key = "timestamp"
 
-    def __init__(self, memory: "MemoryManager") -> None:
-        super().__init__(memory, memory.stores.get_conversational_table())
-        self._index = MessageIndex(self, memory.stores)
-        self.strategy = memory.strategy
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(scope, scope.stores.get_conversational_table())
+        self._index = MessageIndex(scope.stores, self.find_many)
+        self.strategy = scope.strategy
 
     # Writing
 
@@ -114,16 +71,13 @@ class ConversationMemory(ThreadMemory[Message]):
         sources: Sequence[str] = (),
     ) -> str:
         """Append a message to a thread. It is forgotten along with any of its `sources`, as an answer is."""
-        row = self._row(content, role, thread_id, name, timestamp, metadata)
-        origin = Origin.of(thread_id, sources).with_sources(_answers_to(row))
-        if not origin.message_ids:
-            self._insert([row])
-            return str(row["id"])
-        with self._memory.stores.transaction():
-            self._memory.origins.check(sources)
-            self._insert([row])
-            self._memory.origins.insert([(row["id"], origin)])
-        return str(row["id"])
+        message = self._message(content, role, thread_id, name, timestamp, metadata)
+        made_from = Sources.of(thread_id, sources)
+        if not made_from and not made_from.shown:
+            self._append([message])
+            return message.id
+        self._scope.save(self, [message], made_from.plus(_answers_to(message)))
+        return message.id
 
     def write_many(self, messages: Iterable[Mapping[str, Any]]) -> list[str]:
         """Store messages in one transaction: all of them, or none. Each is a dict of `write`'s arguments.
@@ -133,30 +87,48 @@ class ConversationMemory(ThreadMemory[Message]):
         if isinstance(messages, Mapping | str) or not isinstance(messages, Iterable):
             raise InvalidInputError(f"Expected a list of messages, not a {type(messages).__name__}. Put it in one.")
         messages = list(messages)
-        rows = [self._numbered_row(number, message) for number, message in enumerate(messages, 1)]
-        new = {row["id"]: row for row in rows}
-        with self._memory.stores.transaction():
+        records = [self._numbered_message(number, message) for number, message in enumerate(messages, 1)]
+        new = {record.id: record for record in records}
+        with self._scope.stores.transaction():
             for id in self._ids_among([message["id"] for message in messages if message.get("id")]):
                 new.pop(id, None)
-            self._insert(list(new.values()))
-            answers = {id: Origin(row["thread_id"], _answers_to(row)) for id, row in new.items() if _answers_to(row)}
-            self._memory.origins.drop_records(answers)
-            self._memory.origins.insert(answers.items())
-        return [row["id"] for row in rows]
+            self._append(list(new.values()))
+        return [record.id for record in records]
 
-    def put(self, record: Message) -> None:
-        self._insert([{**vars(record), "summary_id": None, "embedded": 0}])
+    def _append(self, messages: Sequence[Message]) -> None:
+        """Store new messages that were made from nothing but the questions that they answer.
 
-    def _numbered_row(self, number: int, message: Mapping[str, Any]) -> dict[str, Any]:
+        There is no source to check, as an import may bring an answer without its question. So this skips `save`.
+        """
+        rows = [{**vars(message), "embedded": 0} for message in messages]
+        answers = {each.id: Origin(each.thread_id, _answers_to(each)) for each in messages if _answers_to(each)}
+        with self._scope.stores.transaction() if answers else nullcontext():
+            self._insert(rows)
+            self._scope.origins.drop_records(answers)
+            self._scope.origins.insert(answers.items())
+
+    def insert(self, records: Sequence[Message], vectors: Sequence[Row]) -> None:
+        self._insert([{**vars(message), "summary_id": None, "embedded": 0} for message in records])
+
+    def put(self, records: Sequence[Message], vectors: Sequence[Row]) -> None:
+        """A message is embedded when a search first needs it. One that is withheld leaves its summary."""
+        stored = self.find_many([message.id for message in records])
+        self._drop_summaries(message for message in records if message.is_withheld)
+        self._index.drop(list(stored))
+        self.insert([message for message in records if message.id not in stored], vectors)
+        for message in (each for each in records if each.id in stored):
+            self._update(self.table.c.id == message.id, content=message.content, metadata=message.metadata, embedded=0)
+
+    def _numbered_message(self, number: int, message: Mapping[str, Any]) -> Message:
         try:
             if not isinstance(message, Mapping) or not {*REQUIRED} <= message.keys() <= {*REQUIRED, *OPTIONAL}:
                 got = f"the keys {list(message)}" if isinstance(message, Mapping) else f"a {type(message).__name__}"
                 raise InvalidInputError(f"Got {got}. Use a dict with {REQUIRED}, and any of {OPTIONAL}.")
-            return self._row(**message)
+            return self._message(**message)
         except InvalidInputError as error:
             raise InvalidInputError(f"Message {number}: {error} Nothing was stored.") from None
 
-    def _row(
+    def _message(
         self,
         content: str,
         role: str,
@@ -167,20 +139,19 @@ class ConversationMemory(ThreadMemory[Message]):
         id: str | None = None,
         created_at: datetime | str | None = None,
         summary_id: str | None = None,
-    ) -> dict[str, Any]:
-        now = self._memory.stamps.now()
-        return {
-            "role": check_choice(role, ROLES, "role"),
-            "name": check_name(name, "name") if name else None,
-            "content": check_text(content, "content", blank=True),
-            "timestamp": now if timestamp is None else check_time(timestamp),
-            "metadata": check_metadata(metadata),
-            "thread_id": check_name(thread_id, "thread_id"),
-            "created_at": now if created_at is None else check_time(created_at),
-            "summary_id": None if summary_id is None else _check_id(summary_id, "sum"),
-            "id": self._memory.stamps.new_id(self.prefix) if id is None else _check_id(id, self.prefix),
-            "embedded": 0,
-        }
+    ) -> Message:
+        now = self._scope.stamps.now()
+        return Message(
+            role=check_choice(role, ROLES, "role"),
+            name=check_name(name, "name") if name else None,
+            content=check_text(content, "content", blank=True),
+            timestamp=now if timestamp is None else check_time(timestamp),
+            metadata=check_metadata(metadata),
+            thread_id=check_name(thread_id, "thread_id"),
+            created_at=now if created_at is None else check_time(created_at),
+            summary_id=None if summary_id is None else _check_id(summary_id, "sum"),
+            id=self._scope.stamps.new_id(self.prefix) if id is None else _check_id(id, self.prefix),
+        )
 
     # Reading
 
@@ -190,12 +161,18 @@ class ConversationMemory(ThreadMemory[Message]):
         messages = self._records(self._in_thread(thread_id), self.table.c.summary_id.is_(None), newest=newest)
         return [message for message in messages if not message.is_withheld]
 
+    def before(self, message: Message) -> Message | None:
+        """Return the message that was written just before this one in its thread, if there is one."""
+        c = self.table.c
+        its_place = select(c.seq).where(self._mine(c.id == message.id)).correlate(None).scalar_subquery()
+        return next(iter(self._records(self._in_thread(message.thread_id), c.seq < its_place, newest=1)), None)
+
     def section(self, messages: Sequence[Message]) -> Section:
         """Format messages for a prompt. The first of each day has its date."""
         items = []
         day = None
         for message in messages:
-            said_on = message.timestamp.astimezone(self._memory.timezone).date()
+            said_on = message.timestamp.astimezone(self._scope.timezone).date()
             date = "" if said_on == day else f"[{said_on}] "
             items.append(f"{date}{one_line(message.speaker)}: {message.content}")
             day = said_on
@@ -227,35 +204,12 @@ class ConversationMemory(ThreadMemory[Message]):
     def update(self, id: str, content: str) -> Message:
         """Change what a message says. All that was made from the old words is forgotten, its answer included."""
         content = check_text(content, "content", blank=True)
-        with self._memory.forgetting.erasing():
+        with self._forgetting.erasing():
             old = self.get(id)
             if content != old.content:
-                self._memory.forgetting.forget_derived([id])
-                self._drop_summaries([old])
-                self._rewrite(old, content, withheld_for=())
+                unwithheld = old.withheld_for(old.metadata.get(WITHHELD, ()), undo=True)
+                self._forgetting.edit(id, replace(unwithheld, content=content))
             return self.get(id)
-
-    def has_changed(self, record: Message, text: str) -> bool:
-        return record.content != text or record.is_withheld
-
-    def withhold(self, reasons: Mapping[str, Sequence[str]]) -> None:
-        """Keep messages out of every prompt and search. `reasons` has the ids of the facts that each stated."""
-        messages = self.find_many(list(reasons)).values()
-        self._drop_summaries(messages)
-        for message in messages:
-            self._rewrite(message, message.content, {*message.metadata.get(WITHHELD, ()), *reasons[message.id]})
-
-    def stop_withholding(self, reasons: Mapping[str, Sequence[str]]) -> None:
-        """Undo `withhold`. A message that has another reason stays withheld."""
-        for message in self.find_many(list(reasons)).values():
-            self._rewrite(message, message.content, {*message.metadata.get(WITHHELD, ())} - {*reasons[message.id]})
-
-    def _rewrite(self, message: Message, content: str, withheld_for: Collection[str]) -> None:
-        metadata = {key: value for key, value in message.metadata.items() if key != WITHHELD}
-        if withheld_for:
-            metadata[WITHHELD] = sorted(withheld_for)
-        self._index.drop([message.id])
-        self._update(self.table.c.id == message.id, content=content, metadata=metadata, embedded=0)
 
     def remove(self, ids: Sequence[str]) -> list[str]:
         summary_ids = self._drop_summaries(self.find_many(ids).values())
@@ -264,21 +218,22 @@ class ConversationMemory(ThreadMemory[Message]):
 
     def delete_thread(self, thread_id: str) -> int:
         """Delete a thread's messages, and count them. `memory.forget_thread` also erases what was learnt there."""
-        with self._memory.stores.transaction():
+        with self._scope.stores.transaction():
             ids = self.in_thread(thread_id)
-            self._memory.forgetting.delete(ids)
+            self._forgetting.delete(ids)
             return len(ids)
 
     def _drop_summaries(self, messages: Iterable[Message]) -> list[str]:
         """Delete the summaries of these messages, so that their other messages return to the thread."""
-        return self._memory.summaries.remove(sorted({message.summary_id for message in messages if message.summary_id}))
+        ids = sorted({message.summary_id for message in messages if message.summary_id})
+        return self._forgetting.delete(ids) if ids else []
 
     # Summaries
 
     def mark(self, ids: Sequence[str], summary_id: str, thread_id: str) -> None:
         """Let a summary stand in for these messages: all of them, or none."""
         free = (self._in_thread(thread_id), self.table.c.summary_id.is_(None))
-        with self._memory.stores.transaction():
+        with self._scope.stores.transaction():
             marked = sum(self._update(*free, self.table.c.id.in_(some), summary_id=summary_id) for some in batches(ids))
             if marked != len(ids):
                 raise InvalidInputError(
@@ -308,17 +263,26 @@ class ConversationMemory(ThreadMemory[Message]):
         return self._index.catch_up(skip, progress)
 
     def search(
-        self, query: str, k: int = 5, filter: Filter | None = None, strategy: Strategy | None = None
+        self,
+        query: str,
+        k: int = 5,
+        filter: Filter | None = None,
+        strategy: Strategy | None = None,
+        *,
+        reranker: Reranker | None = None,
     ) -> list[Hit]:
-        """Search all of the user's threads, summarised messages included."""
+        """Search all of the user's threads, summarised messages included.
+
+        The hybrid strategy also weighs a message's neighbours, speaker and date. Only it uses `reranker`.
+        """
         strategy = strategy or self.strategy
         check_choice(strategy, STRATEGIES, "search strategy")
+        query = check_text(query, "The query", blank=True)
+        k = check_count(k, "k", 0)
         self._index.catch_up()
-        return self._index.search(query, check_count(k, "k", 0), filter, strategy)
-
-    def already_indexed(self, query: str, k: int = 5) -> list[Hit]:
-        """Search by keyword among the messages that an earlier search has indexed. Nothing is embedded."""
-        return self._index.search(query, k, None, "keyword")
+        if strategy != "hybrid":
+            return self._index.search(query, k, filter, strategy)
+        return MessageSearch(self._index, query, self._scope.stamps.now(), filter).hits(k, reranker)
 
     def recall(self, query: str, k: int = 3, skip: Collection[str] = ()) -> list[Hit]:
         """Search on behalf of a prompt: up to `k` messages that are relevant enough, leaving out the ids in `skip`."""
@@ -332,8 +296,13 @@ class ConversationMemory(ThreadMemory[Message]):
     def prepare_recall(self, query: str, skip: Collection[str] = ()) -> None:
         """Embed what `recall` will need, so that it does not wait for a model while it holds a connection."""
         self._index.catch_up(skip)
+        if self.strategy == "hybrid":
+            topic_of(self._index, query)
 
     def _relevant(self, query: str, k: int, skip: Collection[str]) -> list[Hit]:
+        if self.strategy == "hybrid":
+            topic = topic_of(self._index, query)
+            return MessageSearch(self._index, query, self._scope.stamps.now(), skip=skip, topic=topic).relevant_hits(k)
         hits = self._index.search(query, k, None, self.strategy, skip)
         return [hit for hit in hits if hit.parts.get("keywords") or hit.score >= MIN_MESSAGE_COSINE]
 
@@ -347,31 +316,12 @@ class ConversationMemory(ThreadMemory[Message]):
         for batch in batches([hit.id for hit in hits]):
             rows = self._database.query(select(c.id, c.timestamp, c.seq).where(self._mine(c.id.in_(batch))))
             written |= {row["id"]: (row["timestamp"], row["seq"]) for row in rows}
-        hits = tuple(hit for hit in hits if hit.id in written)
-        limits = [2 * SHOWN_WHOLE if rank < whole else SHOWN_WHOLE for rank in range(len(hits))]
-        items = tuple(_as_recalled(hit, limit, self._memory.timezone) for hit, limit in zip(hits, limits, strict=True))
-        times = tuple(written[hit.id] for hit in hits)
-        return EarlierMessages("earlier", "Earlier messages", EARLIER_GUIDE, items, False, hits, EARLIER_PLACE, times)
+        return earlier_section(hits, written, whole, self._scope.timezone)
 
 
-def _as_recalled(hit: Hit, limit: int, timezone: tzinfo) -> str:
-    about = hit.metadata
-    day = datetime.fromisoformat(about["timestamp"]).astimezone(timezone).date()
-    said = f"… {hit.passage} …" if hit.passage and len(hit.text) > limit else hit.text
-    return f"[{day}] {_short_speaker(about['role'], about['name'])}: {said}"
-
-
-def _short_speaker(role: str, name: str | None) -> str:
-    """A user's name stands alone only if it is one plain word that cannot pass for a role."""
-    if not name:
-        return role
-    is_plain = name.isascii() and name.isalpha() and name.lower() not in ROLES
-    return name if role == "user" and is_plain else one_line(f"{role} ({name})")
-
-
-def _answers_to(row: Mapping[str, Any]) -> tuple[str, ...]:
+def _answers_to(message: Message) -> tuple[str, ...]:
     """An answer has the id of its question under "to" in its metadata."""
-    to = row["metadata"].get("to")
+    to = message.metadata.get("to")
     return (to,) if isinstance(to, str) and re.fullmatch(r"msg_\w{1,60}", to, re.ASCII) else ()
 
 

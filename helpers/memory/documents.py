@@ -2,27 +2,36 @@
 
 from collections.abc import Sequence
 
-from ..stores.vectors import ScopedVectorStore
-from .base import Kind, Statement
+from ..stores.vectors import Row, ScopedVectorStore
+from .base import Memory
 from .knowledge import Passage
-from .manager import MemoryManager
+from .scope import Scope
 
 
-class DocumentKind(Kind[Passage]):
+class DocumentKind(Memory[Passage]):
     """The documents of one vector store, each read as a text with metadata."""
 
     record_type = Passage
+    text_fields = ("text",)
 
-    def __init__(self, memory: MemoryManager, store: ScopedVectorStore) -> None:
-        super().__init__(memory)
+    def __init__(self, scope: Scope, store: ScopedVectorStore) -> None:
+        super().__init__(scope)
         self.store = store
 
     def find_many(self, ids: Sequence[str]) -> dict[str, Passage]:
         documents = self.store.get_by_ids(ids)
         return {str(each.id): Passage(str(each.id), each.page_content, each.metadata) for each in documents}
 
-    def put(self, record: Passage) -> None:
-        self.store.add_texts([record.text], [record.metadata], ids=[record.id])
+    def embed(self, records: Sequence[Passage]) -> list[Row]:
+        texts = [record.text for record in records]
+        return self.store.embed_rows(texts, [each.metadata for each in records], ids=[each.id for each in records])
+
+    def put(self, records: Sequence[Passage], vectors: Sequence[Row]) -> None:
+        self.store.add_rows(vectors)
+
+    def update(self, id: str, text: str) -> Passage:
+        """Change a document's text."""
+        return self._edit(id, text=text)
 
     def remove(self, ids: Sequence[str]) -> list[str]:
         present = list(self.find_many(ids))
@@ -35,7 +44,6 @@ class EngineNotes(DocumentKind):
 
     name = "note"
     prefix = "note"
-    in_prompts = "Current memory, if there is any, has notes in the user's own words."
 
     def parts_of(self, ids: Sequence[str]) -> list[str]:
         """Return the notes that these replaced, and those that those replaced, and so on."""
@@ -47,8 +55,8 @@ class EngineNotes(DocumentKind):
             found += successors
         return found[len(ids) :]
 
-    def stated_in(self, ids: Sequence[str]) -> list[Statement]:
-        return self._statements({id: note.text for id, note in self.find_many(ids).items()})
+    def is_statement(self, record: Passage) -> bool:
+        return True
 
 
 class LangGraphItems(DocumentKind):

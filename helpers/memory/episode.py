@@ -6,10 +6,11 @@ from datetime import datetime
 
 from ..checks import check_count, check_name, check_text
 from ..errors import InvalidInputError
+from ..retrieval.hits import Hit
 from ..stamps import content_id
 from ..text import one_line
-from .base import Hit, Section
-from .origins import Origin
+from .origins import Sources
+from .sections import Section
 from .workflow import AttemptMemory
 
 GENERAL = "general"  # the topic that the agent's own prompt draws on
@@ -37,7 +38,7 @@ class EpisodeMemory(AttemptMemory[Episode]):
     name = "episode"
     prefix = "epi"
     record_type = Episode
-    in_prompts = "Episode memory says how similar tasks went."
+    text_fields = ("task", "outcome", "summary")
     place = 70
 
     def write(
@@ -57,7 +58,7 @@ class EpisodeMemory(AttemptMemory[Episode]):
 
         It is forgotten along with its thread, any of its messages, or any of the other records in `sources`.
         """
-        origin = Origin.of(thread_id, message_ids).with_sources(sources)
+        made_from = Sources.of(thread_id, message_ids).plus(sources)
         topic = check_name(topic, "topic")
         task = check_text(task, "task")
         outcome = check_text(outcome, "outcome", blank=True)
@@ -69,10 +70,11 @@ class EpisodeMemory(AttemptMemory[Episode]):
             steps=check_count(steps, "steps", 0),
             summary=check_text(summary, "summary", blank=True),
             topic=topic,
-            thread_id=origin.thread_id,
-            created_at=self._memory.stamps.now(),
+            thread_id=made_from.thread_id,
+            created_at=self._scope.stamps.now(),
         )
-        return self._write(episode, origin)
+        self._scope.save(self, [episode], made_from)
+        return episode.id
 
     def update(
         self, id: str, outcome: str | None = None, success: bool | None = None, summary: str | None = None
@@ -88,9 +90,6 @@ class EpisodeMemory(AttemptMemory[Episode]):
     def recall(self, query: str, k: int = 2, topic: str = GENERAL) -> list[Hit]:
         """Search on behalf of a prompt: only episodes of one topic whose task is similar enough."""
         return [hit for hit in self.search(query, k, {"topic": topic}, "vector") if hit.score >= MIN_EPISODE_COSINE]
-
-    def recalled_sections(self, query: str) -> list[Section]:
-        return [self.section(self.recall(query))]
 
     def section(self, hits: Sequence[Hit]) -> Section:
         """Format episodes for a prompt."""

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..checks import check_text
-from .knowledge import Passage, source_id
-from .manager import MemoryManager
+from .conversation import ConversationMemory
+from .forgetting import Forgetting
+from .knowledge import KnowledgeBase, Passage, source_id
 from .state import StateMemory
 
 SHELF = "file"
@@ -32,10 +33,16 @@ class IngestedFile:
 class FileMemory:
     """A user's ingested files."""
 
-    def __init__(self, memory: MemoryManager, state: StateMemory) -> None:
-        self.knowledge_base = memory.knowledge_base
-        self.conversation = memory.conversation
-        self._memory = memory
+    def __init__(
+        self,
+        knowledge_base: KnowledgeBase,
+        conversation: ConversationMemory,
+        state: StateMemory,
+        forgetting: Forgetting,
+    ) -> None:
+        self.knowledge_base = knowledge_base
+        self.conversation = conversation
+        self._forgetting = forgetting
         self._state = state
 
     def all(self) -> list[IngestedFile]:
@@ -45,9 +52,9 @@ class FileMemory:
     def forget(self, source: str) -> bool:
         """Erase what one file gave, and whatever quotes any version of it. Returns False if no file has that source."""
         id = source_id(check_text(source, "source"))
-        with self._memory.forgetting.erasing():
+        with self._forgetting.erasing():
             if state := self._state.get(SHELF, id):
-                self._memory.forgetting.forget([self.knowledge_base.document_id(source), *state.value["ids"]])
+                self._forgetting.forget([self.knowledge_base.document_id(source), *state.value["ids"]])
             return self._state.delete(SHELF, id)
 
     def record(self, files: Iterable[IngestedFile]) -> None:
@@ -70,4 +77,4 @@ class FileMemory:
         passages = {id for id in ids if id.startswith(self.knowledge_base.prefix)}
         self.knowledge_base.remove_outdated(sorted(passages))
         if messages := [id for id in ids if id not in passages]:
-            self._memory.forgetting.forget(messages)
+            self._forgetting.forget(messages)

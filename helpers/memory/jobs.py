@@ -9,7 +9,7 @@ from typing import Any, Literal
 from ..checks import check_choice, check_count, check_metadata, check_name, check_time
 from ..errors import NotFoundError
 from ..stamps import content_id
-from .origins import Origin, ids_in
+from .origins import Sources, ids_in
 from .state import State, StateKind
 
 JobStatus = Literal["queued", "running", "failed"]  # a finished job is deleted
@@ -51,11 +51,10 @@ class JobQueue(StateKind):
         thread_id = None if thread_id is None else check_name(thread_id, "thread_id")
         id = content_id(self.prefix, kind, payload, thread_id)
         limit = check_count(max_attempts, "max_attempts")
-        job = Job(id, kind, payload, thread_id, self._memory.stamps.now(), max_attempts=limit)
-        with self._memory.stores.transaction():
-            if self._state.add(self.shelf, id, asdict(job), thread_id):
-                self._memory.origins.drop_records([id])
-                self._memory.origins.insert([(id, Origin(thread_id, tuple(ids_in(payload))))])
+        job = Job(id, kind, payload, thread_id, self._scope.stamps.now(), max_attempts=limit)
+        with self._scope.stores.transaction():
+            if not self.find_many([id]):
+                self._scope.save(self, [self.new(id, asdict(job), thread_id)], Sources(ids_in(payload), thread_id))
         return id
 
     def all(self, status: JobStatus | None = None) -> list[Job]:
@@ -69,18 +68,18 @@ class JobQueue(StateKind):
         seen = self._state.get(self.shelf, id)
         if seen is None or (job := _job(seen)).status != "failed":
             raise NotFoundError(f'There is no failed job {id!r}. memory.jobs.all("failed") lists them.')
-        self._state.swap(seen, asdict(replace(job, status="queued", attempts=0, due_at=self._memory.stamps.now())))
+        self._state.swap(seen, asdict(replace(job, status="queued", attempts=0, due_at=self._scope.stamps.now())))
 
     def delete(self, id: str) -> bool:
         """Take a job out of the queue, and say whether it was there."""
-        with self._memory.stores.transaction():
-            self._memory.origins.drop_records([id])
+        with self._scope.stores.transaction():
+            self._scope.unlink([id])
             return self._state.delete(self.shelf, id)
 
     def claim(self, lease: float) -> Job | None:
         """Take the next job for `lease` seconds, if it is due. Of several workers, exactly one gets it."""
         while seen := self._next():
-            if (job := _job(seen)).due_at > self._memory.stamps.now():
+            if (job := _job(seen)).due_at > self._scope.stamps.now():
                 return None
             if job.status == "running":
                 job = replace(job, error="The worker stopped before it had finished.")
@@ -109,7 +108,7 @@ class JobQueue(StateKind):
     def release(self, job: Job) -> bool:
         """Hand the job back without using up an attempt."""
         return self._change(
-            job, status="queued", attempts=job.attempts - 1, due_at=self._memory.stamps.now(), lease_id=""
+            job, status="queued", attempts=job.attempts - 1, due_at=self._scope.stamps.now(), lease_id=""
         )
 
     def _next(self) -> State | None:
@@ -128,7 +127,7 @@ class JobQueue(StateKind):
         return False
 
     def _after(self, seconds: float) -> datetime:
-        return self._memory.stamps.now() + timedelta(seconds=seconds)
+        return self._scope.stamps.now() + timedelta(seconds=seconds)
 
 
 def _job(state: State) -> Job:

@@ -8,9 +8,14 @@ from langchain_core.documents import Document
 
 from ..checks import check_count, check_metadata, check_text
 from ..errors import InvalidInputError
+from ..retrieval.hits import Hit
 from ..stamps import content_id
+from ..stores.vectors import Row
 from ..text import one_line
-from .base import Hit, Section, Statement, VectorMemory
+from .base import VectorMemory
+from .echoes import QUOTE
+from .origins import Sources
+from .sections import Section
 
 if TYPE_CHECKING:
     from langchain_text_splitters import TextSplitter
@@ -57,32 +62,40 @@ class KnowledgeBase(VectorMemory[Passage]):
     name = "knowledge_base"
     prefix = "doc"
     record_type = Passage
-    in_prompts = "Knowledge base memory quotes saved documents."
+    text_fields = ("text",)
     place = 90
 
     def _record(self, document: Document) -> Passage:
         return Passage(str(document.id), document.page_content, document.metadata)
 
-    def put(self, record: Passage) -> None:
-        self.store.add_texts([record.text], [record.metadata], ids=[record.id])
+    def embed(self, records: Sequence[Passage]) -> list[Row]:
+        texts = [passage.text for passage in records]
+        return self.store.embed_rows(texts, [each.metadata for each in records], ids=[each.id for each in records])
 
-    def cited_as(self, ids: Sequence[str], text: str | None = None) -> list[str]:
-        sources = [passage.metadata.get("source") for passage in self.find_many(ids).values()]
-        return [*ids, *(self.document_id(source) for source in sources if isinstance(source, str))]
+    def repeated_by(self, record: Passage) -> Passage | None:
+        return record if self.find_many([record.id]) else None
+
+    def all_ids(self) -> list[str]:
+        sources = {str(passage.metadata.get("source")) for passage in self.all()}
+        return [*super().all_ids(), *map(self.document_id, sources)]
+
+    def is_statement(self, record: Passage) -> bool:
+        return True
 
     def document_id(self, source: str) -> str:
-        """Return the id that stands for a whole document in origins, whichever version of it was quoted."""
-        if self._memory.is_shared_scope:  # a reader may have another document of the same name
-            return content_id("file", source, self._memory.user_id)
+        """Return the id that stands for a whole document in echoes, once the version that was shown is replaced."""
+        if self._scope.is_shared:  # a reader may have another document of the same name
+            return content_id("file", source, self._scope.user_id)
         return source_id(source)
 
-    def stated_in(self, ids: Sequence[str]) -> list[Statement]:
-        return self._statements({id: passage.text for id, passage in self.find_many(ids).items()})
-
-    def has_changed(self, record: Passage, text: str) -> bool:
-        return record.text != text
-
-    def write(self, texts: str | Iterable[str], metadata: Metadata | Sequence[Metadata] | None = None) -> list[str]:
+    def write(
+        self,
+        texts: str | Iterable[str],
+        metadata: Metadata | Sequence[Metadata] | None = None,
+        *,
+        thread_id: str | None = None,
+        message_ids: Sequence[str] = (),
+    ) -> list[str]:
         """Store each text as one passage. The same text with the same `source` is stored only once."""
         if isinstance(texts, Mapping | bytes) or not isinstance(texts, Iterable):
             raise InvalidInputError(f"Expected a string or a list of strings, not {type(texts).__name__}.")
@@ -93,7 +106,10 @@ class KnowledgeBase(VectorMemory[Passage]):
             raise InvalidInputError(f"Got {len(each)} metadata for {len(passages)} texts. Give one dict, or one each.")
         details = [check_metadata(one) for one in each]
         ids = [passage_id(text, one.get("source")) for text, one in zip(passages, details, strict=True)]
-        return self.store.add_texts(passages, details, ids=ids)
+        sources = Sources.of(thread_id, message_ids)
+        records = {id: Passage(id, text, about) for id, text, about in zip(ids, passages, details, strict=True)}
+        self._scope.save(self, list(records.values()), sources if sources.thread_id else None)
+        return ids
 
     def write_document(
         self, pages: str | Sequence[str], source: str, metadata: Metadata | None = None, chunk_size: int = CHUNK_SIZE
@@ -116,11 +132,20 @@ class KnowledgeBase(VectorMemory[Passage]):
         return list(dict.fromkeys(ids))
 
     def remove_outdated(self, ids: Sequence[str]) -> None:
-        """Delete passages that a newer version has replaced, and the tool results that quote them."""
-        if ids:
-            with self._memory.stores.transaction():
-                self._memory.forgetting.forget_derived(ids, keep_messages=True)
-                self._memory.forgetting.delete(ids)
+        """Delete passages that a newer version has replaced, and the tool results that quote them.
+
+        An answer keeps the words that it took from them, until the whole document is forgotten.
+        """
+        if not ids:
+            return
+        with self._scope.stores.transaction():
+            passages = self.find_many(ids).values()
+            documents = {each.id: self.document_id(str(each.metadata.get("source"))) for each in passages}
+            for scope in [self._scope, *self._forgetting.readers(documents)]:
+                echoes = [echo for echo in scope.echoes.naming(documents) if echo.word != QUOTE]
+                scope.echoes.drop(echoes)
+                scope.echoes.add(echo._replace(source_id=documents[echo.source_id]) for echo in echoes)
+            self._forgetting.carry_out(self._forgetting.plan(ids))
 
     def write_changed(self, passages: Sequence[Passage]) -> int:
         """Store passages, and embed only those whose text is new. Returns how many those were."""
@@ -133,18 +158,17 @@ class KnowledgeBase(VectorMemory[Passage]):
             elif row.metadata != passage.metadata:  # now on another page, say
                 moved.append(replace(row, metadata=check_metadata(passage.metadata)))
         self.store.add_rows(moved)
-        return len(self.store.add_texts([p.text for p in new], [p.metadata for p in new], ids=[p.id for p in new]))
+        return len(self._scope.save(self, new))
 
     def update(self, id: str, text: str | None = None, metadata: Metadata | None = None) -> Passage:
         """Change a passage's text, or add to its metadata. It keeps its id."""
         if text is None:
             self.store.update_metadata({self.get(id).id: check_metadata(metadata)})
             return self.get(id)
-        with self._memory.forgetting.erasing():
-            old = self.get(id)
-            self._memory.forgetting.forget_derived([id], keep_messages=True)
-            self.put(Passage(id, check_text(text, "text"), old.metadata | check_metadata(metadata)))
-            return self.get(id)
+        with self._scope.stores.transaction():
+            return self._edit(
+                id, text=check_text(text, "text"), metadata=self.get(id).metadata | check_metadata(metadata)
+            )
 
     def section(self, hits: Sequence[Hit]) -> Section:
         """Format passages for a prompt, each with its source."""

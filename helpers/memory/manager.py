@@ -1,41 +1,63 @@
 """`MemoryManager`: one user's memory of every kind, behind one object."""
 
 import os
-import warnings
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from datetime import UTC, datetime, tzinfo
-from typing import Any, ClassVar, Self, TypeVar
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, tzinfo
+from typing import TYPE_CHECKING, Any, Self
 
 from langchain_core.embeddings import Embeddings
 
-from ..checks import check_choice, check_name, check_timezone
+from ..checks import check_choice, check_count, check_name, check_text, check_time, check_timezone
 from ..errors import InvalidInputError, ModelError
-from ..models.chat import ChatModel
 from ..models.connect import as_chat_model
 from ..models.embeddings import load_embeddings
+from ..retrieval.hits import Hit
+from ..retrieval.message import Message
 from ..settings import load_settings
 from ..stamps import Stamps
 from ..stores.connect import connect_database
 from ..stores.database import SHARED_SCOPE
 from ..stores.manager import StoreManager
 from ..stores.vectors import STRATEGIES, Filter, Strategy
-from .adding import add_messages
-from .base import Hit, Kind, SectionText, not_found
-from .claims import ClaimMemory
-from .conversation import ConversationMemory, Message, Thread
-from .entity import EntityMemory, extract_entities
+from ..text import estimate_tokens
+from . import recalling
+from .adding import Adder
+from .base import not_found
+from .checkpoints import CheckpointMemory
+from .conversation import ConversationMemory, Thread
+from .documents import EngineNotes, LangGraphItems
+from .entities.graph import EntityGraph
+from .episode import EpisodeMemory
+from .expiry import ExpiryMemory
+from .facts.memory import FactMemory
+from .files import FileMemory
 from .forgetting import Forgetting
-from .knowledge import KnowledgeBase, Metadata, passage_id
-from .origins import Origin, Origins, as_read
+from .instructions import InstructionMemory
+from .jobs import JobQueue
+from .kind import Kind
+from .knowledge import KnowledgeBase, Metadata
+from .learning.learner import Learner
+from .mail_records import Drafts, Meetings
+from .recalling import Request
+from .scope import Scope
+from .searching import Rerank, SearchStrategy, search
+from .sections import Context, Section, SectionText, as_shown, share_out
+from .state import StateMemory
 from .summary import SummaryMemory
+from .tasks import TaskMemory
 from .tools import ToolLogMemory, ToolMemory
-from .upgrade import upgrade_core, upgrade_database
+from .trash import Trash
+from .upgrade import upgrade_database
+from .words import uncommon_stems
 from .workflow import WorkflowMemory
 
-K = TypeVar("K", bound=Kind[Any])
+if TYPE_CHECKING:
+    from ..files.report import IngestReport
 
-ADD_ON_PREFIXES = ("fact", "epi", "task", "jot", "turn", "job", "note", "item", "bin", "draft", "meet")
+When = datetime | date | str
+
+PATIENCE = 1.0  # seconds that a read waits for the traces of expired records to be erased
 
 
 class MemoryManager:
@@ -44,8 +66,6 @@ class MemoryManager:
     `write_*` stores a record and returns its id. `read_*` gives a Markdown section for a prompt. For typed records,
     each kind is an attribute with `get`, `all`, `update` and `delete`: `memory.entities.all()`, for example.
     """
-
-    UPGRADES: ClassVar[dict[str, Callable[[Any], None]]] = {"core": upgrade_core}  # each takes one user's memory
 
     def __init__(
         self,
@@ -59,54 +79,56 @@ class MemoryManager:
         check_choice(strategy, STRATEGIES, "search strategy")
         self.stores = stores
         self.user_id = stores.user_id
-        self.strategy = strategy
-        self.stamps = stamps or Stamps()
-        self.timezone = check_timezone(timezone)  # the user's, in which prompts give dates
         self.shared = tuple(shared)  # other memories that this one searches, and cannot change
         self.owns_database = True  # whether closing this memory closes the database
-        self._is_checked = False  # by `warn_if_empty`
-        self.origins = Origins(self)
-        self.forgetting = Forgetting(self)
-        self._kinds: dict[str, Kind[Any]] = {}
-        self._open_kinds()
-        upgrade_database(self)
+        scopes = [memory.scope for memory in shared]
+        scope = Scope(stores, stamps or Stamps(), strategy, check_timezone(timezone), scopes, self._open_other)
+        self.scope: Scope = scope  # what every kind is given
+        self.forgetting = Forgetting(scope)
+        self.state = StateMemory(stores, scope.stamps)
 
-    def _open_kinds(self) -> None:
-        """Register the kinds of memory. A subclass adds its own after these."""
-        stores = self.stores
-        self.conversation = self.register(ConversationMemory(self))
-        self.knowledge_base = self.register(KnowledgeBase(self, stores.get_knowledge_base_store()))
-        self.workflows = self.register(WorkflowMemory(self, stores.get_workflow_store()))
-        self.tools = self.register(ToolMemory(self, stores.get_toolbox_store()))
-        self.entities = self.register(EntityMemory(self, stores.get_entity_store()))
-        self.claims = self.register(ClaimMemory(self, stores.get_tables()["claim"]))
-        self.summaries = self.register(SummaryMemory(self, stores.get_summary_store()))
-        self.tool_log = self.register(ToolLogMemory(self, stores.get_tool_log_table()))
+        self.conversation = ConversationMemory(scope)
+        self.knowledge_base = KnowledgeBase(scope, stores.get_knowledge_base_store())
+        self.workflows = WorkflowMemory(scope, stores.get_workflow_store())
+        self.tools = ToolMemory(scope, stores.get_toolbox_store())
+        self.expiries = ExpiryMemory(scope, stores.get_tables()["expiry"])
+        self.facts = FactMemory(scope, self.expiries)
+        self.entities = EntityGraph(scope, self.facts)
+        self.summaries = SummaryMemory(scope, self.conversation)
+        self.tool_log = ToolLogMemory(scope, stores.get_tool_log_table())
+        self.episodes = EpisodeMemory(scope, stores.get_episode_store())
+        self.tasks = TaskMemory(scope, self.state, self.episodes)
+        self.checkpoints = CheckpointMemory(scope, self.state)
+        self.jobs = JobQueue(scope, self.state)
+        self.notes = EngineNotes(scope, stores.get_engine_store())
+        self.items = LangGraphItems(scope, stores.get_langgraph_store())
+        self.drafts = Drafts(scope, self.state)
+        self.meetings = Meetings(scope, self.state)
+        self.instructions = InstructionMemory(self.state, scope.stamps)
 
-    def register(self, kind: K) -> K:
-        """Make a kind of memory take part in prompts and in forgetting, in place of any with its prefix."""
-        self._kinds[kind.prefix] = kind
-        return kind
+        self.files = FileMemory(self.knowledge_base, self.conversation, self.state, self.forgetting)
+        self.trash = Trash(scope, self.state, self.expiries)
+        self.learner = Learner(scope, self.conversation, self.facts, self.entities)
+        upgrade_database(scope)
 
     @property
-    def kinds(self) -> list[Kind[Any]]:
-        """Every registered kind of memory."""
-        return list(self._kinds.values())
+    def stamps(self) -> Stamps:
+        """Where times and ids come from."""
+        return self.scope.stamps
 
     @property
-    def is_shared_scope(self) -> bool:
-        """Whether this memory is one that several users read."""
-        return self.user_id.startswith(SHARED_SCOPE)
+    def strategy(self) -> Strategy:
+        """How searches rank, unless they say otherwise."""
+        return self.scope.strategy
 
-    def warn_if_empty(self) -> None:
-        """Warn, once, if this shared scope holds nothing. Its name may have been mistyped."""
-        if self._is_checked:
-            return
-        self._is_checked = True
-        if not any(store.count() for store in self.stores.get_all_vector_stores().values()):
-            name = self.user_id.removeprefix(SHARED_SCOPE)
-            fix = f"Check its name, or fill it through client.shared({name!r})."
-            warnings.warn(f"The shared scope {name!r} is empty. {fix}", stacklevel=2)
+    @property
+    def timezone(self) -> tzinfo:
+        """The user's time zone, in which prompts give dates."""
+        return self.scope.timezone
+
+    @timezone.setter
+    def timezone(self, timezone: str | tzinfo) -> None:
+        self.scope.timezone = check_timezone(timezone)
 
     # Conversational memory
 
@@ -128,59 +150,43 @@ class MemoryManager:
         self, thread_id: str, limit: int | None = 50, *, skip: Collection[str] = ()
     ) -> SectionText:
         """Read the thread's newest unsummarised messages, in order, except those whose ids are in `skip`."""
+        self.expire_due()
         messages = [message for message in self.conversation.recent(thread_id, limit) if message.id not in skip]
         return self.conversation.section(messages).render()
 
     def list_threads(self, limit: int | None = None) -> list[Thread]:
         """List the threads, each with a title and the time of its latest message. The latest comes first."""
+        self.expire_due()
         return self.conversation.list_threads(limit)
-
-    def add(self, messages: Sequence[Any], thread_id: str, llm: Any = None, *, model: str | None = None) -> list[str]:
-        """Store OpenAI-format messages from a loop of your own, and return the ids of those that are new.
-
-        Pass the whole history, or only what is new. With `llm`, a `ChatModel` or an `openai.OpenAI` client, memory
-        also learns from each new turn. `model` names the client's model, and by default comes from the settings.
-        """
-        chat_model = None if llm is None else as_chat_model(llm, model)
-        new = add_messages(self, messages, check_name(thread_id, "thread_id"))
-        for request in new:
-            if chat_model and request.role == "user":
-                answers = [message for message in new if message.metadata.get("to") == request.id]
-                try:
-                    with as_read({message.id: message.content for message in [request, *answers]}):
-                        self._learn(chat_model, [request, *answers])
-                except ModelError as error:
-                    raise type(error)(
-                        f"The messages are stored, but learning stopped at {request.id}: {error}"
-                    ) from None
-        return [message.id for message in new]
-
-    def _learn(self, llm: ChatModel, turn: Sequence[Message]) -> None:
-        """Learn from a request and its answers. The core learns entities."""
-        text = "\n".join(message.content for message in turn)
-        extract_entities(self, llm, text, thread_id=turn[0].thread_id, message_ids=[message.id for message in turn])
 
     # The knowledge base
 
     def write_knowledge_base(
-        self, text_or_texts: str | Iterable[str], metadata: Metadata | Sequence[Metadata] | None = None
+        self,
+        text_or_texts: str | Iterable[str],
+        metadata: Metadata | Sequence[Metadata] | None = None,
+        *,
+        thread_id: str | None = None,
+        message_ids: Sequence[str] = (),
     ) -> list[str]:
         """Store each text as a passage. For one long text, `knowledge_base.write_document` splits it first."""
-        return self.knowledge_base.write(text_or_texts, metadata)
+        return self.knowledge_base.write(text_or_texts, metadata, thread_id=thread_id, message_ids=message_ids)
 
-    def keep_statement(self, text: str, origin: Origin, llm: ChatModel | None = None) -> str:
-        """Store what the model asked to have remembered, and return its id. The core keeps it as a passage."""
-        with self.stores.transaction():
-            stored = self.knowledge_base.find_many([passage_id(text, "note")])
-            [id] = self.write_knowledge_base(text, {"source": "note"})
-            if origin.message_ids and (not stored or self.origins.has_any(id)):  # or else a program wrote it too
-                self.origins.add([id], origin)
-        return id
+    def ingest(self, what: Any, **options: Any) -> "IngestReport":
+        """Read a file, a folder, a data set or a chat history into memory. Only what has changed is embedded.
+
+        The options are source, metadata, thread_id, progress, columns, header, encoding, day_first and decimal. See
+        docs/files.md.
+        """
+        from ..files.ingest import ingest  # the readers load at their first use
+
+        return ingest(self.files, what, **options)
 
     def read_knowledge_base(
         self, query: str, k: int = 3, *, also: Sequence[str] = (), min_cosine: float | None = None
     ) -> SectionText:
         """Read the `k` passages that best match the query, or `also` other wordings of it. See `search_each`."""
+        self.expire_due()
         return self.knowledge_base.section(self.knowledge_base.search_each([*also, query], k, min_cosine)).render()
 
     # Workflows
@@ -199,6 +205,7 @@ class MemoryManager:
 
     def read_workflow(self, query: str, k: int = 3, *, min_cosine: float | None = None) -> SectionText:
         """Read how the `k` most similar requests were handled. `min_cosine` leaves out those that are too unlike."""
+        self.expire_due()
         hits = self.workflows.search(query, k, strategy=None if min_cosine is None else "vector")
         return self.workflows.section([hit for hit in hits if min_cosine is None or hit.score >= min_cosine]).render()
 
@@ -212,7 +219,11 @@ class MemoryManager:
         """Return the schemas of the `k` tools that best match the query, ready for a model's `tools` argument."""
         return [self.tools.record_of(hit).schema for hit in self.tools.search(query, k)]
 
-    # Entities
+    # Facts and entities
+
+    def remember(self, text: str, key: str | None = None, importance: str = "mid", **details: Any) -> str:
+        """Store a fact. It supersedes any with the same key. `facts.write` lists the other details."""
+        return self.facts.write(text, key, importance, **details)
 
     def write_entity(self, name: str, type: str, description: str = "", **details: Any) -> str:
         """Record a person, place, organisation or system. One that is already known gains a note.
@@ -225,6 +236,7 @@ class MemoryManager:
         self, query: str, k: int = 3, *, also: Sequence[str] = (), min_cosine: float | None = None
     ) -> SectionText:
         """Read the `k` entities that best match the query, or `also` other wordings of it. See `search_each`."""
+        self.expire_due()
         return self.entities.section(self.entities.search_each([*also, query], k, min_cosine)).render()
 
     # Summaries
@@ -235,10 +247,12 @@ class MemoryManager:
 
     def read_summary(self, query: str = "", thread_id: str | None = None, k: int = 5) -> SectionText:
         """Read ids and one-line descriptions: a thread's summaries, or with no thread, the best matches."""
+        self.expire_due()
         return self.summaries.section(query, thread_id, k).render()
 
     def expand_summary(self, summary_id: str) -> list[Message]:
         """Return the messages behind a summary, word for word."""
+        self.expire_due()
         return self.summaries.expand(summary_id)
 
     # The tool log
@@ -259,7 +273,110 @@ class MemoryManager:
 
     def read_tool_log(self, thread_id: str, limit: int = 5) -> SectionText:
         """Read the thread's latest tool calls, a line each. `get(id).result` has a whole result."""
+        self.expire_due()
         return self.tool_log.section(thread_id, limit).render()
+
+    # Recall
+
+    def read_thread(self, query: str, thread_id: str, skip: Collection[str] = ()) -> list[Section]:
+        """Read a thread's summaries and messages, and the open tasks. A tool may change any of these during a turn."""
+        with self.stores.snapshot():
+            return [
+                self.read_summary(query, thread_id).section,
+                self.read_conversational_memory(thread_id, recalling.MAX_MESSAGES, skip=skip).section,
+                self.tasks.section(thread_id),
+            ]
+
+    @contextmanager
+    def ready_to_recall(self, request: Request) -> Iterator[None]:
+        """Embed what `recall` will need, which is slow, and then let all the reads in the block share a transaction."""
+        for text in [request.query, *request.other_wordings]:
+            self.stores.embeddings.embed_query(text)
+        if "earlier" not in request.without and not request.is_small_talk:
+            self.conversation.prepare_recall(request.query, request.skip)
+        with self.stores.snapshot():
+            yield
+
+    def recall(self, request: Request) -> list[Section]:
+        """Search every kind of memory for about as much as the request has room for. `share_out` then makes it fit."""
+        query = request.query
+        tokens = request.tokens
+        without = request.without
+        also = request.other_wordings
+        found = [recalling.today(self.stamps.now().astimezone(self.timezone))]
+        if request.thread_id and "conversation" not in without:
+            calls = self.tool_log.recent(request.thread_id, recalling.TOOL_RESULTS)
+            found.append(recalling.tool_results(calls, tokens // 8, request.count_tokens))
+        if "fact" not in without:
+            found.append(self.facts.profile(query))
+        if "earlier" not in without and not request.is_small_talk:
+            facts = [hit for section in found if section.kind == "fact" for hit in section.hits]
+            found.append(self._earlier_messages(query, tokens, request.skip, facts))
+        if "entity" not in without and not request.is_small_talk:
+            k = max(tokens // recalling.ENTITY_TOKENS, 3)
+            found.append(self.read_entity(query, k, also=also, min_cosine=recalling.MIN_COSINE).section)
+        if "entity" not in without:
+            found.append(self.entities.connections(query))
+        if "episode" not in without:
+            found.append(self.episodes.section(self.episodes.recall(query)))
+        if "workflow" not in without and not request.is_small_talk:
+            found.append(self.read_workflow(query, recalling.WORKFLOWS, min_cosine=recalling.MIN_WORKFLOW_COSINE).section)
+        if "knowledge_base" not in without and not request.is_small_talk:
+            k = max(tokens // recalling.PASSAGE_TOKENS, 3)
+            found.append(self.read_knowledge_base(query, k, also=also, min_cosine=recalling.MIN_COSINE).section)
+        return sorted(found, key=lambda section: section.place)
+
+    def _earlier_messages(self, query: str, tokens: int, skip: set[str], facts: Sequence[Hit]) -> Section:
+        """Recall messages from other threads, or from behind a summary. One that has been corrected would mislead."""
+        outdated = self.facts.outdated_messages(facts)
+        hits = self.conversation.recall(query, max(tokens // recalling.MESSAGE_TOKENS, 4), skip | outdated)
+        hits = [hit for hit in hits if str(hit.metadata.get("to")) not in outdated]
+        return self.conversation.recalled_section(hits, whole=tokens // recalling.WHOLE_MESSAGE_TOKENS)
+
+    # Memory for a loop of your own
+
+    def context(self, query: str, thread_id: str | None = None, max_tokens: int = 2000) -> Context:
+        """Recall what the agent would for this query, within `max_tokens`. Put `str(context)` in your own prompt."""
+        thread_id = None if thread_id is None else check_name(thread_id, "thread_id")
+        context = self._context(check_text(query, "The query"), thread_id, check_count(max_tokens, "max_tokens"))
+        self.facts.mark_used([hit for hit in context.hits if self.kind_of(hit.id) is self.facts])
+        return context
+
+    def _context(self, query: str, thread_id: str | None, tokens: int) -> Context:
+        """The thread's own sections take at most half of the tokens."""
+        self.expire_due()
+        thread = share_out(self.read_thread(query, thread_id), tokens // 2) if thread_id else []
+        room = max(tokens - sum(estimate_tokens(as_shown(section)) for section in thread), 0)
+        request = Request(query, thread_id, room, recalling.history_in(thread))
+        with self.ready_to_recall(request):
+            found = share_out(self.recall(request), room)
+        return Context(tuple(sorted((each for each in [*thread, *found] if each.items), key=lambda each: each.place)))
+
+    def add(self, messages: Sequence[Any], thread_id: str, llm: Any = None, *, model: str | None = None) -> list[str]:
+        """Store OpenAI-format messages from a loop of your own, and return the ids of those that are new.
+
+        Pass the whole history, or only what is new. With `llm`, a `ChatModel` or an `openai.OpenAI` client, memory
+        also learns from each new turn. `model` names the client's model, and by default comes from the settings.
+        """
+        chat_model = None if llm is None else as_chat_model(llm, model)
+        adder = Adder(self.scope, self.conversation, self.tool_log, self.state, self._likely_shown)
+        new = adder.add(messages, check_name(thread_id, "thread_id"))
+        for request in new:
+            if chat_model and request.role == "user":
+                try:
+                    self.learner.learn(chat_model, [self.learner.said_in(request)], ["facts", "entities"])
+                except ModelError as error:
+                    failure = f"The messages are stored, but learning stopped at {request.id}: {error}"
+                    raise type(error)(failure) from None
+        return [message.id for message in new]
+
+    def _likely_shown(self, request: str, answer: str) -> dict[str, str]:
+        """Return the records that somebody else's prompt most likely had: `context`, and the nearest to the answer."""
+        if not uncommon_stems(answer):
+            return {}
+        searches = [(text, tokens) for text, tokens in ((request, 2000), (answer, 300)) if text.strip()]
+        sections = [each for text, tokens in searches for each in self._context(text, None, tokens).sections]
+        return {id: text for section in sections for id, text in section.shown().items()}
 
     # Records of any kind
 
@@ -270,15 +387,18 @@ class MemoryManager:
         k: int = 5,
         *,
         filter: Filter | None = None,
-        strategy: Strategy | None = None,
+        strategy: SearchStrategy | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        rerank: Rerank = False,
     ) -> list[Hit]:
-        """Return the `k` best records of one kind."""
-        hits: list[Hit] = self.searchable(kind).search(query, k, filter, strategy)
-        return hits
+        """Return the `k` best records of one kind. See docs/search.md for strategies, filters and reranking."""
+        self.expire_due()
+        return search(self.searchable(kind), self.entities, query, k, filter, strategy, since, until, rerank)
 
     def searchable(self, name: str) -> Any:
         """Return the kind of memory with this name, which must be one that can be searched."""
-        kinds = {kind.name: kind for kind in self.kinds if hasattr(kind, "search")}
+        kinds = {kind.name: kind for kind in self.scope.kinds.values() if hasattr(kind, "search")}
         return kinds[check_choice(name, kinds, "kind of memory")]
 
     def get(self, id: str) -> Any:
@@ -293,37 +413,11 @@ class MemoryManager:
 
     def find_many(self, ids: Iterable[str], *, shared: bool = False) -> dict[str, Any]:
         """Return the user's own records that have these ids, and with `shared` those of the shared scopes too."""
-        found = {}
-        for kind, its_ids in self.by_kind(ids):
-            found.update(kind.find_many(its_ids))
-            for scope in self.shared if shared and kind.is_shared else ():
-                found.update(scope.find_many(id for id in its_ids if id not in found))
-        return found
+        return self.scope.find_many(ids, shared=shared)
 
     def kind_of(self, id: str) -> Kind[Any] | None:
         """Return the kind of memory that an id belongs to, going by its prefix."""
-        return self._kinds.get(check_name(id, "id").partition("_")[0])
-
-    def by_kind(self, ids: Iterable[str]) -> list[tuple[Kind[Any], list[str]]]:
-        """Group ids by their kind of memory. An id of no known kind is left out."""
-        groups = defaultdict(list)
-        for id in dict.fromkeys(ids):
-            groups[id.partition("_")[0]].append(id)
-        return [(kind, groups[prefix]) for prefix, kind in self._kinds.items() if prefix in groups]
-
-    def cited_as(self, ids: Iterable[str], text: str | None = None) -> list[str]:
-        """Return the sources to name for a text that quotes these records."""
-        sources = []
-        for kind, its_ids in self.by_kind(ids):
-            sources += kind.cited_as(its_ids, text)
-            for scope in self.shared if kind.is_shared else ():
-                sources += scope.cited_as(its_ids, text)
-        return list(dict.fromkeys(sources))
-
-    def can_remove(self, id: str) -> bool:
-        """Say whether an id is safe to forget here. That of an add-on which is not installed is not."""
-        prefix = id.partition("_")[0]
-        return prefix in self._kinds or prefix not in ADD_ON_PREFIXES
+        return self.scope.kind_of(id)
 
     # Forgetting
 
@@ -343,6 +437,29 @@ class MemoryManager:
     def forget_user(self) -> int:
         """Erase everything of this user's, and return the number of records removed."""
         return self.forgetting.forget_user()
+
+    def expire(self, id: str, at: When) -> None:
+        """Have a record forgotten from this time on."""
+        with self.stores.transaction():
+            if not self.find_many([check_name(id, "id")]):
+                raise not_found(id)
+            if self.kind_of(id) is self.facts:
+                self.facts.update(id, expires_at=check_time(at))
+            else:
+                self.expiries.set(id, check_time(at))
+
+    def forget_expired(self) -> int:
+        """Erase what has expired, and old trash, and return the number removed. Every search does this first."""
+        removed = self.expiries.forget_due()
+        if not removed and self.stores.format.has_unfinished_erasure():
+            self.stores.erase_traces()
+        return removed
+
+    def expire_due(self) -> None:
+        """Erase what has expired, so that it cannot be served. Whoever began a transaction has done this before."""
+        if not self.stores.database.joined_unit(write=False):
+            for memory in (self, *self.shared):
+                memory.expiries.forget_due(PATIENCE)
 
     # Opening and closing
 
@@ -369,6 +486,9 @@ class MemoryManager:
         except BaseException:
             connected.close()
             raise
+
+    def _open_other(self, user_id: str) -> Scope:
+        return MemoryManager(self.stores.for_user(user_id), stamps=self.stamps).scope
 
     def close(self) -> None:
         """Close the database, unless it is shared with other users."""

@@ -1,8 +1,8 @@
 """State: small JSON values that are read by key and never searched, such as tasks, checkpoints and queued jobs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, ClassVar
 
@@ -12,8 +12,10 @@ from ..checks import check_metadata, check_name
 from ..stamps import Stamps
 from ..stores.manager import StoreManager
 from ..stores.tables import batches
-from .base import Kind
-from .manager import MemoryManager
+from ..stores.vectors import Row
+from .base import Memory
+from .scope import Scope
+from .words import strike, text_in
 
 Value = dict[str, Any]
 
@@ -141,22 +143,40 @@ class StateMemory:
         return [State(**{name: row[name] for name in State.__dataclass_fields__}) for row in rows]
 
 
-class StateKind(Kind[State]):
-    """A kind of memory whose records are the values on one shelf."""
+class StateKind(Memory[State]):
+    """A kind of memory whose records are the values on one shelf. Its `text_fields` are keys of each value."""
 
     record_type = State
     shelf: ClassVar[str]
 
-    def __init__(self, memory: MemoryManager, state: StateMemory) -> None:
-        super().__init__(memory)
+    def __init__(self, scope: Scope, state: StateMemory) -> None:
+        super().__init__(scope)
         self._state = state
 
     def find_many(self, ids: Sequence[str]) -> dict[str, State]:
         id_of = {self._name_of(id): id for id in ids}
         return {id_of[state.name]: state for state in self._state.get_many(self.shelf, list(id_of))}
 
-    def put(self, record: State) -> None:
-        self._state.put(self.shelf, record.name, record.value, record.thread_id)
+    def put(self, records: Sequence[State], vectors: Sequence[Row]) -> None:
+        for record in records:
+            self._state.put(self.shelf, record.name, record.value, record.thread_id)
+
+    def id_of(self, record: State) -> str:
+        return record.name
+
+    def text_of(self, record: State) -> str:
+        return text_in([record.value[name] for name in self.text_fields])
+
+    def without(self, record: State, words: Collection[str]) -> State | None:
+        struck = {name: strike(record.value[name], words) for name in self.text_fields}
+        return replace(record, value=record.value | struck)
+
+    def with_words_of(self, record: State, other: State) -> State:
+        return other
+
+    def new(self, name: str, value: Value, thread_id: str | None = None) -> State:
+        """Return a value of this shelf as a record, ready to be saved."""
+        return State(self.shelf, name, check_metadata(value), thread_id, 1, self._scope.stamps.now())
 
     def remove(self, ids: Sequence[str]) -> list[str]:
         found = self.find_many(ids)

@@ -1,18 +1,23 @@
 """Summary memory: short texts that stand in for older messages, and lead back to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from langchain_core.documents import Document
 
 from ..checks import check_count, check_name, check_text
+from ..retrieval.hits import Hit
+from ..retrieval.message import Message
 from ..stamps import content_id
 from ..stores.vectors import Row
 from ..text import one_line
-from .base import Hit, Section, VectorMemory
-from .conversation import Message
-from .origins import Origin, repeats
+from .base import VectorMemory
+from .conversation import ConversationMemory
+from .origins import Sources
+from .scope import Scope
+from .sections import Section
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,15 @@ class SummaryMemory(VectorMemory[Summary]):
     name = "summary"
     prefix = "sum"
     record_type = Summary
-    in_prompts = "Summary memory labels older messages of this thread."
     place = 10
     time_key = "created_at"
+    text_fields = ("description", "text")
     is_shared = False
+    retells_messages = True
+
+    def __init__(self, scope: Scope, conversation: ConversationMemory) -> None:
+        super().__init__(scope, scope.stores.get_summary_store())
+        self._conversation = conversation
 
     def _record(self, document: Document) -> Summary:
         about = document.metadata
@@ -46,61 +56,35 @@ class SummaryMemory(VectorMemory[Summary]):
 
     def write(self, text: str, description: str, thread_id: str, message_ids: Sequence[str] = ()) -> str:
         """Store a summary, and take the messages that it covers out of the thread's context."""
-        memory = self._memory
-        thread_id = check_name(thread_id, "thread_id")
-        origin = Origin.of(thread_id, message_ids)
-        ids = sorted(set(origin.message_ids))
-        id = content_id(self.prefix, thread_id, ids or check_text(text, "text"))
-        rows = self._embed(Summary(id, thread_id, description, text, len(ids), memory.stamps.now()))
-        with memory.stores.transaction():
-            if not memory.conversation.summarised_by(id, newest=1):  # otherwise this very summary is written again
-                memory.conversation.mark(ids, id, thread_id)
-            memory.origins.replace(id, origin)
-            self.store.add_rows(rows)
+        sources = Sources.of(check_name(thread_id, "thread_id"), message_ids)
+        ids = sorted(sources)
+        id = content_id(self.prefix, sources.thread_id, ids or check_text(text, "text"))
+        summary = Summary(id, str(sources.thread_id), description, text, len(ids), self._scope.stamps.now())
+        with self._scope.stores.transaction():
+            if not self._conversation.summarised_by(id, newest=1):  # otherwise this very summary is written again
+                self._conversation.mark(ids, id, summary.thread_id)
+            self._scope.save(self, [summary], sources)
         return id
 
     def update(self, id: str, text: str | None = None, description: str | None = None) -> Summary:
         """Change a summary's text, or the line that prompts show for it."""
-        with self._memory.forgetting.erasing():
-            summary = self.get(id)
-            if text is not None:
-                summary = replace(summary, text=text)
-            if description is not None:
-                summary = replace(summary, description=description)
-            self._memory.forgetting.forget_derived([id], keep_messages=True)
-            self.put(summary)
-            return self.get(id)
+        return self._edit(id, text=text, description=description)
 
-    def put(self, record: Summary) -> None:
-        self.store.add_rows(self._embed(record))
-
-    def _embed(self, summary: Summary) -> list[Row]:
-        about = {
-            "thread_id": summary.thread_id,
-            "description": one_line(check_text(summary.description, "description")),
-            "messages": summary.message_count,
-            "created_at": summary.created_at,
-        }
-        return self.store.embed_rows([check_text(summary.text, "text")], [about], ids=[summary.id])
+    def embed(self, records: Sequence[Summary]) -> list[Row]:
+        texts = [check_text(summary.text, "text") for summary in records]
+        return self.store.embed_rows(texts, list(map(_details, records)), ids=[summary.id for summary in records])
 
     def remove(self, ids: Sequence[str]) -> list[str]:
         for id in ids:
-            self._memory.conversation.unmark(id)  # its messages return to the thread's context
+            self._conversation.unmark(id)  # its messages return to the thread's context
         return super().remove(ids)
 
-    def cited_as(self, ids: Sequence[str], text: str | None = None) -> list[str]:
-        """Name the messages that `text` repeats, if there are any: a summary goes with any one of its messages."""
-        if text is None:
-            return list(ids)
-        sources = []
-        for id in ids:
-            covered = self._memory.conversation.summarised_by(id)
-            sources += [each.id for each in covered if each.role == "user" and repeats(text, each.content)] or [id]
-        return sources
+    def made_of(self, ids: Sequence[str]) -> dict[str, list[str]]:
+        return {id: [message.id for message in self._conversation.summarised_by(id)] for id in ids}
 
     def expand(self, id: str) -> list[Message]:
         """Return the original messages, word for word, with their times."""
-        return self._memory.conversation.summarised_by(self.get(id).id)
+        return self._conversation.summarised_by(self.get(id).id)
 
     def of_thread(self, thread_id: str) -> list[Summary]:
         """Return a thread's summaries, in the order of their messages. Those that cover no messages come first."""
@@ -109,7 +93,7 @@ class SummaryMemory(VectorMemory[Summary]):
             return []
         stored = {summary.id: summary for summary in self.all({"thread_id": thread_id})}
         loose = [summary for summary in stored.values() if summary.message_count == 0]
-        marked = self._memory.conversation.summary_ids(thread_id) if stored else []
+        marked = self._conversation.summary_ids(thread_id) if stored else []
         return [*sorted(loose, key=lambda summary: summary.created_at), *(stored[id] for id in marked if id in stored)]
 
     def section(self, query: str = "", thread_id: str | None = None, k: int = 5) -> Section:
@@ -130,3 +114,12 @@ class SummaryMemory(VectorMemory[Summary]):
         latest = [summary.id for summary in reversed(summaries)]
         kept = list(dict.fromkeys([latest[0], latest[-1], *relevant, *latest]))[:k]
         return [summary for summary in summaries if summary.id in kept]
+
+
+def _details(summary: Summary) -> dict[str, Any]:
+    return {
+        "thread_id": summary.thread_id,
+        "description": one_line(check_text(summary.description, "description")),
+        "messages": summary.message_count,
+        "created_at": summary.created_at,
+    }

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..stamps import content_id
-from .origins import Origin
+from ..stores.vectors import Row
+from .origins import Sources
 from .state import State, StateKind, Value
 
 OPEN = "task"
@@ -24,10 +25,6 @@ class TaskEdit:
     @property
     def id(self) -> str:
         return content_id("jot", asdict(self))
-
-    @property
-    def words(self) -> str:
-        return " ".join([*self.notes, *self.observations, *map(str, self.variables.values())])
 
     def undo(self, task: Value) -> None:
         """Take this edit out of a stored task."""
@@ -51,16 +48,24 @@ class TaskEdits(StateKind):
     name = "task_edit"
     prefix = "jot"
     shelf = "task_edit"
+    text_fields = ("notes", "observations", "variables")
 
-    def record(self, edit: TaskEdit, origin: Origin) -> None:
-        """Have an edit undone when this origin ends. Call it in the transaction that changes the task."""
-        self._memory.origins.add([edit.id], origin.with_sources([edit.task_id]))
-        self._state.add(self.shelf, edit.id, asdict(edit))
+    def record(self, edit: TaskEdit, sources: Sources) -> None:
+        """Have an edit undone when its sources go. Call it in the transaction that changes the task."""
+        self._scope.save(self, [self.new(edit.id, asdict(edit))], sources.plus([edit.task_id]))
 
-    def put(self, record: State) -> None:
-        super().put(record)
-        edit = TaskEdit(**record.value)
-        self._apply(edit.task_id, edit.redo)
+    def repeated_by(self, record: State) -> State | None:
+        return record if self.find_many([record.name]) else None
+
+    def is_statement(self, record: State) -> bool:
+        return True
+
+    def put(self, records: Sequence[State], vectors: Sequence[Row]) -> None:
+        self.remove([record.name for record in records])  # an earlier wording leaves the task
+        super().put(records, vectors)
+        for record in records:
+            edit = TaskEdit(**record.value)
+            self._apply(edit.task_id, edit.redo)
 
     def remove(self, ids: Sequence[str]) -> list[str]:
         for state in self.find_many(ids).values():

@@ -6,12 +6,15 @@ from typing import Any
 
 from ..checks import check_metadata, check_name, check_text
 from ..errors import InvalidInputError, NotFoundError
+from ..retrieval.hits import Hit
 from ..stamps import content_id
-from ..text import one_line, words
-from .base import Hit, Kind, Section
+from ..stores.vectors import Row
+from ..text import one_line
+from .base import Memory
 from .episode import EpisodeMemory
-from .manager import MemoryManager
-from .origins import Origin, expect_change, repeats
+from .origins import Sources
+from .scope import Scope
+from .sections import Section
 from .state import StateMemory, Value
 from .task_edits import DONE, OPEN, TaskEdits
 
@@ -56,20 +59,20 @@ class Task:
         return "\n".join(filter(None, [*lines, str(self.scratchpad)]))
 
 
-class TaskMemory(Kind[Task]):
+class TaskMemory(Memory[Task]):
     """A user's tasks."""
 
     name = "task"
     prefix = "task"
     record_type = Task
-    in_prompts = "Task memory has the open tasks."
+    text_fields = ("description", "requirements", "notes", "scratchpad")
     place = 30
 
-    def __init__(self, memory: MemoryManager, state: StateMemory, episodes: EpisodeMemory) -> None:
-        super().__init__(memory)
+    def __init__(self, scope: Scope, state: StateMemory, episodes: EpisodeMemory) -> None:
+        super().__init__(scope)
         self._state = state
         self._episodes = episodes
-        self.edits = memory.register(TaskEdits(memory, state))
+        self.edits = TaskEdits(scope, state)
 
     def start(
         self,
@@ -80,13 +83,13 @@ class TaskMemory(Kind[Task]):
         message_ids: Sequence[str] = (),
     ) -> str:
         """Open a task. If this thread already has it open, it is left as it is."""
-        origin = Origin.of(thread_id, message_ids)
-        id = content_id(self.prefix, check_text(description, "description"), origin.thread_id)
+        sources = Sources.of(thread_id, message_ids)
+        id = content_id(self.prefix, check_text(description, "description"), sources.thread_id)
         scratchpad = Scratchpad(_texts(plan, "plan"))
-        task = Task(id, description, _texts(requirements, "requirements"), origin.thread_id, scratchpad=scratchpad)
-        with self._memory.stores.transaction():
-            if self._state.add(OPEN, id, asdict(task), task.thread_id):
-                self._memory.origins.replace(id, origin)
+        task = Task(id, description, _texts(requirements, "requirements"), sources.thread_id, scratchpad=scratchpad)
+        with self._scope.stores.transaction():
+            if not self._state.get(OPEN, id):
+                self._scope.save(self, [task], sources)
         return id
 
     def get(self, id: str) -> Task:
@@ -97,8 +100,9 @@ class TaskMemory(Kind[Task]):
     def find_many(self, ids: Sequence[str]) -> dict[str, Task]:
         return {state.name: _task(state.value) for shelf in (DONE, OPEN) for state in self._state.get_many(shelf, ids)}
 
-    def put(self, record: Task) -> None:
-        self._state.put(DONE if record.completed else OPEN, record.id, asdict(record), record.thread_id)
+    def put(self, records: Sequence[Task], vectors: Sequence[Row]) -> None:
+        for task in records:
+            self._state.put(DONE if task.completed else OPEN, task.id, asdict(task), task.thread_id)
 
     def open(self) -> list[Task]:
         """Return the tasks that are not completed, oldest first."""
@@ -146,16 +150,16 @@ class TaskMemory(Kind[Task]):
 
     def complete(self, id: str, outcome: str, success: bool = True, *, sources: Sequence[str] = ()) -> Task:
         """Close a task. Its scratchpad goes, and an episode records how it went. `sources` are the outcome's."""
-        with self._memory.stores.transaction():
+        with self._scope.stores.transaction():
             task = self.get(id)
             if task.completed:
                 return task
-            origin: dict[str, Any] = {"thread_id": task.thread_id, "sources": [*self.cited_as([id]), *sources]}
-            self._episodes.write(
-                task.description, outcome, success, task.scratchpad.step, " ".join(task.notes), **origin
-            )
+            parts = [id, *self.parts_of([id])]
+            origin: dict[str, Any] = {"thread_id": task.thread_id, "sources": Sources(parts).plus(sources)}
+            notes = " ".join(task.notes)
+            self._episodes.write(task.description, outcome, success, task.scratchpad.step, notes, **origin)
             done = replace(task, completed=True, scratchpad=Scratchpad())
-            self.put(done)
+            self._scope.save(self, [done])
             self._state.delete(OPEN, id)
             return done
 
@@ -167,19 +171,19 @@ class TaskMemory(Kind[Task]):
 
     def parts_of(self, ids: Sequence[str]) -> list[str]:
         """Return the edits that were made to these tasks."""
-        return [id for id, _ in self._memory.origins.naming(ids) if self._memory.kind_of(id) is self.edits]
+        return [id for id, _ in self._scope.origins.naming(ids) if self._scope.kind_of(id) is self.edits]
 
-    def cited_as(self, ids: Sequence[str], text: str | None = None) -> list[str]:
-        edits = self.edits.find_many(self.parts_of(ids))
-        written = {
-            id: str([edit.value[part] for part in ("notes", "observations", "variables")]) for id, edit in edits.items()
-        }
-        return [*ids, *(id for id in edits if text is None or repeats(text, written[id]))]
+    def text_of(self, record: Task) -> str:
+        return f"{self.written_in(record)}\n{record}"  # a prompt shows it with labels
 
-    def has_changed(self, record: Task, text: str) -> bool:
-        if record.completed or str(record) == text:
-            return False
-        return not set(words(text)) <= set(words(f"{record} {record.scratchpad.observations} done now later"))
+    def written_in(self, record: Task) -> str:
+        return super().text_of(record)
+
+    def made_of(self, ids: Sequence[str]) -> dict[str, list[str]]:
+        return {id: self.parts_of([id]) for id in ids}
+
+    def is_statement(self, record: Task) -> bool:
+        return True
 
     def section(self, thread_id: str | None = None) -> Section:
         """Format the open tasks for a prompt: this thread's first, and the newest first."""
@@ -188,11 +192,7 @@ class TaskMemory(Kind[Task]):
         guide = "The open tasks, and how far each has come."
         return Section(self.name, "Task memory", guide, tuple(map(str, tasks)), hits=hits, place=self.place)
 
-    def thread_sections(self, thread_id: str) -> list[Section]:
-        return [self.section(thread_id)]
-
     def _change(self, id: str, edit: Callable[[Task], Task]) -> Task:
-        expect_change(id)
         value = self._state.change(OPEN, id, lambda old: old and asdict(edit(_task(old))))
         if value is None:
             raise InvalidInputError(f"The task {self.get(id).id} is completed. Start it again to go on with it.")

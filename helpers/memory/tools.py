@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -15,8 +16,11 @@ from ..errors import InvalidInputError
 from ..stamps import content_id
 from ..stores.vectors import Row
 from ..text import one_line
-from .base import Section, ThreadMemory, VectorMemory
-from .origins import Origin, ids_in
+from .base import ThreadMemory, VectorMemory
+from .echoes import QUOTE
+from .origins import Sources, ids_in
+from .sections import Section
+from .words import FORGOTTEN, strike, text_in
 
 
 @dataclass(frozen=True)
@@ -52,14 +56,17 @@ class ToolMemory(VectorMemory[ToolEntry]):
             raise InvalidInputError('A tool schema looks like {"type": "function", "function": {"name": ...}}.')
         text = searchable_text(schema) if text is None else check_text(text, "text")
         entry = ToolEntry(content_id(self.prefix, function["name"]), function["name"], schema, text, augmented)
-        self.put(entry)
+        self._scope.save(self, [entry])
         return entry.id
 
-    def put(self, record: ToolEntry) -> None:
-        # The schema is kept as a string because Oracle's JSON type reorders keys, and prompts should not vary.
-        about = {"name": record.name, "schema": json.dumps(record.schema), "augmented": record.augmented}
-        vector = self._memory.stores.embeddings.embed_tool(record.text)
-        self.store.add_rows([Row(record.id, record.text, about, np.array(vector, np.float32))])
+    def embed(self, records: Sequence[ToolEntry]) -> list[Row]:
+        rows = []
+        for tool in records:
+            # The schema is kept as a string because Oracle's JSON type reorders keys, and prompts should not vary.
+            about = {"name": tool.name, "schema": json.dumps(tool.schema), "augmented": tool.augmented}
+            vector = self._scope.stores.embeddings.embed_tool(tool.text)
+            rows.append(Row(tool.id, tool.text, about, np.array(vector, np.float32)))
+        return rows
 
     def named(self, name: str) -> ToolEntry | None:
         """Return the tool with this name, if there is one."""
@@ -94,20 +101,14 @@ class ToolLogEntry:
     created_at: datetime
 
 
-def call_source(log_id: str) -> str:
-    """Return the source to name for a record that copies a call, such as a workflow.
-
-    It ends when the call itself is forgotten, and not when the entry goes because its result quoted something else.
-    """
-    return log_id.replace("log_", "call_", 1)
-
-
 class ToolLogMemory(ThreadMemory[ToolLogEntry]):
     """The tool log. It has every result whole, so that a prompt needs only a preview and an id."""
 
     name = "tool_log"
     prefix = "log"
     record_type = ToolLogEntry
+    text_fields = ("arguments", "result", "error")
+    has_random_ids = True
     place = 25
     time_column = "created_at"
 
@@ -122,38 +123,51 @@ class ToolLogMemory(ThreadMemory[ToolLogEntry]):
         call_id: str | None = None,
         message_ids: Sequence[str] = (),
     ) -> str:
-        """Log a call. It is forgotten along with any of these messages, and any record whose id it mentions."""
-        memory = self._memory
-        origin = Origin.of(check_name(thread_id, "thread_id"), message_ids)
+        """Log a call. It goes with any of these messages, and loses its result with any record whose id it gives."""
+        scope = self._scope
+        sources = Sources.of(check_name(thread_id, "thread_id"), message_ids)
         # The name and the call id come from a model, which may invent them: shorten them rather than lose the entry.
         entry = ToolLogEntry(
-            id=memory.stamps.new_id(self.prefix),
-            thread_id=str(origin.thread_id),
+            id=scope.stamps.new_id(self.prefix),
+            thread_id=str(sources.thread_id),
             call_id=check_text(call_id, "call_id", blank=True)[:MAX_NAME_LENGTH] if call_id else None,
             tool=check_text(tool, "tool")[:MAX_NAME_LENGTH],
             arguments=check_metadata({"arguments": arguments})["arguments"],
             result=check_text(result, "result", blank=True),
             status=check_choice(status, ("ok", "error"), "status"),
             error=check_text(error, "error", blank=True),
-            created_at=memory.stamps.now(),
+            created_at=scope.stamps.now(),
         )
-        with memory.stores.transaction():
-            memory.origins.check(origin.message_ids)
-            origin = origin.with_sources(memory.cited_as(ids_in([entry.arguments, entry.result, entry.error])))
-            self.put(entry)
-            if origin.message_ids:
-                memory.origins.insert([(entry.id, origin)])
+        with scope.stores.transaction():
+            mentioned = scope.find_many(ids_in([entry.arguments, entry.result, entry.error]), shared=True)
+            scope.save(self, [entry], sources.plus(quoted=dict.fromkeys(mentioned, "") | sources.quoted))
         return entry.id
 
-    def parts_of(self, ids: Sequence[str]) -> list[str]:
-        return [call_source(id) for id in ids]
-
     def update(self, id: str, result: str) -> ToolLogEntry:
-        """Replace a logged result, to redact it for instance. A call that read the old result is forgotten."""
-        with self._memory.forgetting.erasing():
-            self._update(self.table.c.id == self.get(id).id, result=check_text(result, "result", blank=True))
-            self._memory.forgetting.forget_derived([id])
-            return self.get(id)
+        """Replace a logged result, to redact it for instance. Whatever repeats the old result loses its words."""
+        return self._edit(id, result=check_text(result, "result", blank=True))
+
+    def put(self, records: Sequence[ToolLogEntry], vectors: Sequence[Row]) -> None:
+        self._upsert([vars(entry) for entry in records])
+
+    def insert(self, records: Sequence[ToolLogEntry], vectors: Sequence[Row]) -> None:
+        self._insert([vars(entry) for entry in records])
+
+    def written_in(self, record: ToolLogEntry) -> str:
+        return text_in(record.arguments)
+
+    def without(self, record: ToolLogEntry, words: Collection[str]) -> ToolLogEntry:
+        """A result that quotes a forgotten record goes as a whole, since it has that record's common words too."""
+        if QUOTE in words:
+            record = replace(record, result=record.result and FORGOTTEN, error=record.error and FORGOTTEN)
+        return replace(record, **{name: strike(getattr(record, name), words) for name in self.text_fields})
+
+    def made_of(self, ids: Sequence[str]) -> dict[str, list[str]]:
+        quoted = defaultdict(list)
+        for echo in self._scope.echoes.of(ids):
+            if echo.word == QUOTE:
+                quoted[echo.record_id].append(echo.source_id)
+        return quoted
 
     def recent(self, thread_id: str, limit: int) -> list[ToolLogEntry]:
         """Return the thread's latest calls, oldest first."""

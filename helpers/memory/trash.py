@@ -1,12 +1,13 @@
 """The trash: forgetting that can be undone. It is what a model gets, as a model can be mistaken or misled.
 
 Each record that goes is copied into an item. An item keeps its record's origins, so forgetting a source for good
-erases the item too, like any other derived record.
+erases the item too, like any other derived record. A record that only loses some words is copied as well. An item also
+keeps its record's echoes, so the copy loses whatever is forgotten for good meanwhile.
 """
 
 import secrets
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
@@ -16,10 +17,13 @@ from pydantic import TypeAdapter
 from ..checks import check_name, check_time
 from ..errors import InvalidInputError, NotFoundError
 from ..stamps import content_id
+from .echoes import Echo
 from .expiry import ExpiryMemory
-from .manager import MemoryManager
+from .forgetting import DeletionPlan, Forgetting
 from .origins import Origin
+from .scope import Scope
 from .state import State, StateKind, StateMemory
+from .words import strike
 
 KEPT_FOR = timedelta(days=7)
 # The kinds that can be put in the trash, each with the field that best says what a record is.
@@ -47,11 +51,13 @@ class Trashed:
 
 @dataclass(frozen=True)
 class Removed:
-    """A record that went, or that only lost some origins, and the origins that it lost."""
+    """A record that went, or that only lost some origins or words, and the links that it had."""
 
     id: str
-    record: Any  # as JSON, or None if the record has stayed
+    record: Any  # as JSON, or None if the record has stayed as it was
     origins: Sequence[Origin]
+    echoes: Sequence[Echo] = ()
+    struck: Sequence[str] = ()  # the words that it lost, if it has stayed
 
 
 class TrashItems(StateKind):
@@ -61,11 +67,32 @@ class TrashItems(StateKind):
     prefix = "bin"
     shelf = "bin"
 
+    def copy_in(self, item: State) -> Any:
+        """Return the record that an item holds, or None."""
+        kind = self._scope.kind_of(item.value["id"])
+        if kind is None or item.value["record"] is None:
+            return None
+        return adapter_for(kind.record_type).validate_python(item.value["record"])
+
+    def text_of(self, record: State) -> str:
+        copy = self.copy_in(record)
+        return "" if copy is None else self._scope.text_of(record.value["id"], copy)
+
+    def without(self, record: State, words: Collection[str]) -> State:
+        copy = self.copy_in(record)
+        kind = self._scope.kind_of(record.value["id"])
+        value = record.value | {"record": as_json(kind.without(copy, words)) if kind and copy else None}
+        if "text" in value:
+            value["text"] = strike(value["text"], words)
+        if "struck" in value:
+            value["struck"] = [word for word in value["struck"] if word not in words] or [""]
+        return replace(record, value=value)
+
     def attached_to(self, ids: Collection[str]) -> list[str]:
         """When an item is erased, so is whatever still quotes its record, unless that has been written again."""
         items = self.find_many([id for id in ids if id.startswith("bin_")]).values()
-        gone = [item.value["id"] for item in items if item.value["record"] is not None]
-        written_again = self._memory.find_many(gone)
+        gone = [item.value["id"] for item in items if item.value["record"] is not None and not item.value.get("struck")]
+        written_again = self._scope.find_many(gone)
         return [id for id in gone if id not in written_again]
 
     def remove(self, ids: Sequence[str]) -> list[str]:
@@ -77,34 +104,54 @@ class TrashItems(StateKind):
 class Trash:
     """What is put here is no longer served, searched or shown to a model, and can be restored for seven days."""
 
-    def __init__(self, memory: MemoryManager, state: StateMemory, expiries: ExpiryMemory) -> None:
-        self._memory = memory
+    def __init__(self, scope: Scope, state: StateMemory, expiries: ExpiryMemory) -> None:
+        self._scope = scope
         self._state = state
         self._expiries = expiries
-        memory.register(TrashItems(memory, state))
+        self._forgetting = Forgetting(scope)
+        self._items = TrashItems(scope, state)
 
     def put(self, id: str) -> bool:
         """Forget a record and what was made from it, keeping a copy. Returns False if this user has no such id."""
-        memory = self._memory
-        with memory.stores.transaction():
-            if (named := memory.find_many([check_name(id, "id")]).get(id)) is None:
+        with self._scope.stores.transaction():
+            if (named := self._scope.find_many([check_name(id, "id")]).get(id)) is None:
                 return False
             if (label := LABELS.get(id.partition("_")[0])) is None:
                 raise InvalidInputError(
                     f"{id} could not be restored from the trash. To delete it for good: forget(id)."
                 )
-            plan = memory.forgetting.plan([id], spare=[TrashItems.prefix])
-            records = memory.find_many(each for each in plan.ids if memory.kind_of(each) is not memory.summaries)
-            origins = memory.origins.of(records)
-            removed = []
-            for each in (each for each in plan.ids if each in records):
-                no_origin = Origin(getattr(records[each], "thread_id", None))
-                as_json = adapter_for(type(records[each])).dump_python(records[each], mode="json")
-                removed.append(Removed(each, as_json, origins[each] or [no_origin]))
-            removed += [Removed(each, None, ended) for each, ended in plan.ended.items() if each not in plan.ids]
-            memory.forgetting.carry_out(plan)
-            self.keep(Trashed(id, getattr(named, label), memory.stamps.now() + KEPT_FOR), removed, plan.withheld)
+            self.put_many([id], getattr(named, label))
         return True
+
+    def put_many(self, ids: Sequence[str], label: str) -> DeletionPlan:
+        """Put records in the trash as one bundle. The first id restores it, and `label` describes it."""
+        with self._scope.stores.transaction():
+            plan = self._forgetting.plan(ids, spare=[TrashItems.prefix])
+            removed = self._copies(plan)
+            self._forgetting.carry_out(plan)
+            self.keep(Trashed(ids[0], label, self._scope.stamps.now() + KEPT_FOR), removed, plan.withheld)
+        return plan
+
+    def _copies(self, plan: DeletionPlan) -> list[Removed]:
+        """Return what it takes to undo a plan. A summary is not kept, as it can be made again."""
+        scope = self._scope
+        going = scope.find_many(id for id in plan.ids if not id.startswith("sum_"))
+        changing = scope.find_many(id for id in plan.struck if id not in plan.ids)
+        origins = scope.origins.of(going)
+        unlinked = [id for id in [*plan.ended, *(echo.record_id for echo in plan.echoes)] if id not in plan.ids]
+        earlier = {item.value["id"]: item for item in self._struck_items()} if changing else {}
+        removed = []
+        for id in dict.fromkeys([*(id for id in plan.ids if id in going), *changing, *unlinked]):
+            if id in going:
+                no_origin = Origin(getattr(going[id], "thread_id", None))
+                removed.append(Removed(id, as_json(going[id]), origins[id] or [no_origin], scope.echoes.of([id])))
+            elif id in changing:  # the copy must have all of its words, also those that another bundle has struck
+                whole = earlier[id].value["record"] if id in earlier else as_json(changing[id])
+                echoes = scope.echoes.of([id, earlier[id].name] if id in earlier else [id])
+                removed.append(Removed(id, whole, plan.ended.get(id, ()), echoes, sorted(plan.struck[id])))
+            else:
+                removed.append(Removed(id, None, plan.ended.get(id, ()), scope.echoes.of([id])))
+        return removed
 
     def keep(self, named: Trashed, removed: Sequence[Removed], withheld: Mapping[str, list[str]]) -> None:
         """Store a bundle of items. The first of `removed` is the record that was named."""
@@ -112,10 +159,14 @@ class Trash:
         for number, each in enumerate(removed):
             item_id = content_id("bin", bundle_id, each.id) if number else bundle_id
             value = {"id": each.id, "record": each.record, "bundle": bundle_id}
+            if each.struck:
+                value["struck"] = each.struck
             if item_id == bundle_id:
                 value |= {"text": named.text, "erased_at": named.erased_at, "withheld": withheld}
             self._state.insert(TrashItems.shelf, item_id, value)
-            self._memory.origins.insert((item_id, origin.with_sources([each.id, bundle_id])) for origin in each.origins)
+            origins = [origin.with_sources([each.id, bundle_id]) for origin in each.origins or [Origin()]]
+            self._scope.origins.insert((item_id, origin) for origin in origins)
+            self._scope.echoes.insert(echo._replace(record_id=item_id) for echo in each.echoes)
         self._expiries.set(bundle_id, named.erased_at)
 
     def all(self) -> list[Trashed]:
@@ -125,42 +176,62 @@ class Trash:
 
     def restore(self, id: str) -> None:
         """Undo `put`. A summary is not restored: its messages are back in their thread, and can be summarised again."""
-        memory = self._memory
-        with memory.stores.transaction():
+        with self._scope.stores.transaction():
             if not (firsts := [item for item in self._firsts() if item.value["id"] == id]):
                 raise NotFoundError(f"{id!r} is not in this user's trash. trash.all() lists what can be restored.")
             bundle_ids = {first.name for first in firsts}
             items = [item for item in self._state.all(TrashItems.shelf) if item.value["bundle"] in bundle_ids]
             superseded_first = sorted(items, key=lambda item: not (item.value["record"] or {}).get("until"))
             for item in superseded_first:
-                self._restore(item)
+                self._restore_record(item)
+                self._restore_links(item)
             for first in firsts:
-                memory.conversation.stop_withholding(first.value["withheld"])
+                self._forgetting.withhold(first.value["withheld"], undo=True)
             names = [item.name for item in items]
-            memory.origins.drop_records(names)
+            self._scope.unlink(names)
             self._state.delete_many(TrashItems.shelf, names)
             self._expiries.remove(self._expiries.attached_to(bundle_ids))
+            self._strike_again({item.value["id"] for item in items})
 
-    def _restore(self, item: State) -> None:
-        memory = self._memory
+    def _restore_record(self, item: State) -> None:
         id = item.value["id"]
-        kind = memory.kind_of(id)
-        if kind and item.value["record"] is not None and not kind.find_many([id]):  # it may have been written again
-            kind.put(adapter_for(kind.record_type).validate_python(item.value["record"]))
-        origins = memory.origins.of([item.name, id])
-        known = {origin.id for origin in origins[id]}
-        for origin in origins[item.name]:
-            sources = tuple(each for each in origin.message_ids if each not in (id, item.value["bundle"]))
-            if (restored := Origin(origin.thread_id, sources)).id not in known:
-                memory.origins.insert([(id, restored)])
+        copy = self._items.copy_in(item)
+        for kind, _ in self._scope.by_kind([id] if copy else []):
+            stored = kind.find_many([id]).get(id)
+            if stored is None:
+                self._scope.save(kind, [copy])
+            elif item.value.get("struck"):  # otherwise it has been written again
+                self._scope.save(kind, [kind.with_words_of(stored, copy)])
 
-    def empty(self, *, only_due: bool = False) -> int:
-        """Erase for good what is here, or only what has been here for seven days. Returns how many there were."""
-        now = self._memory.stamps.now()
-        due = [item.name for item in self._firsts() if not only_due or check_time(item.value["erased_at"]) <= now]
-        if due or not only_due:  # with nothing to delete, this still finishes an erasure that was killed
-            self._memory.forgetting.forget(due)
-        return len(due)
+    def _restore_links(self, item: State) -> None:
+        scope = self._scope
+        id = item.value["id"]
+        for origin in scope.origins.of([item.name])[item.name]:
+            sources = tuple(each for each in origin.message_ids if each not in (id, item.value["bundle"]))
+            has_stayed = item.value["record"] is None or item.value.get("struck")
+            if origin.thread_id or sources or not has_stayed:
+                scope.origins.add(id, Origin(origin.thread_id, sources))
+        scope.echoes.add(echo._replace(record_id=id) for echo in scope.echoes.of([item.name]))
+
+    def _strike_again(self, ids: Collection[str]) -> None:
+        """Take from these restored records the words that other bundles, still in the trash, have struck."""
+        for item in self._struck_items():
+            if item.value["id"] in ids:
+                self._forgetting.strike({item.value["id"]: item.value["struck"]})
+
+    def empty(self) -> int:
+        """Erase for good what is here, and return how many bundles there were."""
+        bundles = [item.name for item in self._firsts()]
+        self._forgetting.forget(bundles)  # with nothing to delete, this still finishes an erasure that was killed
+        return len(bundles)
+
+    def _struck_items(self) -> list[State]:
+        return [item for item in self._state.all(TrashItems.shelf) if item.value.get("struck")]
 
     def _firsts(self) -> list[State]:
         return [item for item in self._state.all(TrashItems.shelf) if item.name == item.value["bundle"]]
+
+
+def as_json(record: Any) -> Any:
+    """Return a record of any kind as JSON values."""
+    return None if record is None else adapter_for(type(record)).dump_python(record, mode="json")

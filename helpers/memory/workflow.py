@@ -2,19 +2,21 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from langchain_core.documents import Document
 
 from ..checks import check_text
 from ..errors import InvalidInputError
+from ..retrieval.hits import Hit
 from ..stamps import content_id
 from ..stores.vectors import Row
 from ..text import one_line
-from .base import Hit, Section, VectorMemory
-from .origins import Origin, words_of
+from .base import VectorMemory
+from .origins import Sources
+from .sections import Section
 
 R = TypeVar("R")
 
@@ -41,6 +43,7 @@ class AttemptMemory(VectorMemory[R]):
     """Records of past attempts. Only the request is embedded, as an attempt is wanted when a similar one comes in."""
 
     time_key = "created_at"
+    retells_messages = True
 
     @abstractmethod
     def _texts(self, record: R) -> tuple[str, str]:
@@ -52,32 +55,21 @@ class AttemptMemory(VectorMemory[R]):
         record: R = self.record_type(**values)
         return record
 
-    def put(self, record: R) -> R:
-        self.store.add_rows([self._embed(record)])
-        return record
+    def embed(self, records: Sequence[R]) -> list[Row]:
+        requests = [self._texts(record)[0] for record in records]
+        descriptions = [self._texts(record)[1] for record in records]
+        details = [{name: value for name, value in vars(record).items() if name != "id"} for record in records]
+        return self.store.embed_rows(descriptions, details, ids=list(map(self.id_of, records)), embed_as=requests)
 
-    def _write(self, record: R, origin: Origin) -> str:
-        """Store an attempt. A repeat adds its origin. One that replaces other words takes over from their origins."""
-        row = self._embed(record)
-        with self._memory.stores.transaction():
-            if [words_of(old) for old in self.find_many([row.id]).values()] == [words_of(record)]:
-                self._memory.origins.add([row.id], origin)
-            else:
-                self._memory.origins.replace(row.id, origin)
-            self.store.add_rows([row])
-        return row.id
+    def text_of(self, record: R) -> str:
+        return f"{self.written_in(record)}\n{self._texts(record)[1]}"  # the description adds words of its own
 
-    def _edit(self, id: str, **changes: Any) -> R:
-        with self._memory.forgetting.erasing():
-            old: Any = self.get(id)
-            self._memory.forgetting.forget_derived([id], keep_messages=True)
-            return self.put(replace(old, **{name: value for name, value in changes.items() if value is not None}))
+    def written_in(self, record: R) -> str:
+        return super().text_of(record)
 
-    def _embed(self, record: R) -> Row:
-        request, description = self._texts(record)
-        about = dict(vars(record))
-        id = about.pop("id")
-        return self.store.embed_rows([description], [about], ids=[id], embed_as=[request])[0]
+    def repeated_by(self, record: R) -> R | None:
+        stored = self.find_many([self.id_of(record)]).values()
+        return record if any(self.text_of(old) == self.text_of(record) for old in stored) else None
 
 
 class WorkflowMemory(AttemptMemory[Workflow]):
@@ -86,7 +78,7 @@ class WorkflowMemory(AttemptMemory[Workflow]):
     name = "workflow"
     prefix = "flow"
     record_type = Workflow
-    in_prompts = "Workflow memory shows the steps that similar requests took."
+    text_fields = ("query", "steps", "outcome")
     place = 80
 
     def write(
@@ -101,13 +93,14 @@ class WorkflowMemory(AttemptMemory[Workflow]):
         """Record a run. The same request with the same steps and the same success replaces the earlier record."""
         if not isinstance(steps, list | tuple):
             raise InvalidInputError(f"steps must be a list of strings, not {type(steps).__name__}. Give one a step.")
-        origin = Origin.of(thread_id, message_ids)
+        sources = Sources.of(thread_id, message_ids)
         query = check_text(query, "query")
         steps = [check_text(step, "A step") for step in steps]
         outcome = check_text(outcome, "outcome", blank=True)
         id = content_id(self.prefix, query, steps, bool(success))
-        now = self._memory.stamps.now()
-        return self._write(Workflow(id, query, steps, outcome, bool(success), origin.thread_id, now), origin)
+        now = self._scope.stamps.now()
+        self._scope.save(self, [Workflow(id, query, steps, outcome, bool(success), sources.thread_id, now)], sources)
+        return id
 
     def update(self, id: str, outcome: str | None = None, success: bool | None = None) -> Workflow:
         """Correct how a run turned out."""

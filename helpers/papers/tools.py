@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from ..errors import ToolError
 from ..files.pdf import pdf_pages
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..settings import Settings
 from ..text import one_line
 from . import catalogue

@@ -3,22 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache
-from itertools import groupby
-from operator import itemgetter
-from typing import Any
 
-from sqlalchemy import ColumnElement, DateTime, FromClause, Select, Table, bindparam, func, select, type_coerce
-
-from ..checks import check_count, check_text
-from ..memory.base import Hit
-from ..memory.conversation import MIN_MESSAGE_COSINE, ConversationMemory
-from ..memory.message_index import MessageIndex, message_of
 from ..stores.filters import both
-from ..stores.tables import batches
-from ..stores.vectors import Filter, Strategy, best_ids, blend
+from ..stores.vectors import Filter, best_ids, blend
 from .dates import Period, periods_in
-from .dialogue import DATE, KEYWORDS, NEIGHBOURS, NO_MATCH, TOLD_WITHIN, Match, MessageInfo, weigh, without_names
+from .dialogue import DATE, KEYWORDS, NO_MATCH, TOLD_WITHIN, Match, weigh, without_names
+from .hits import Hit
+from .message_index import MessageIndex, message_of
 from .rerank import RERANKER_SHARE, Reranker, rerank_depth, verdicts
 
 Parts = dict[str, float]  # what each signal adds to a score
@@ -26,93 +17,24 @@ Parts = dict[str, float]  # what each signal adds to a score
 DEPTH = 100  # passages taken from each ranking
 TOP_CANDIDATES = 30  # the best of them, which are weighed with the messages around them
 READ_FOR_NAMES = 20  # keyword matches whose speakers are looked for in the query
-LAST_SEQ = 2**31 - 1
+MIN_MESSAGE_COSINE = 0.3  # below this, meaning alone does not earn an old message a place in a prompt
 
 
-class DialogueMemory(ConversationMemory):
-    """Conversational memory whose hybrid search also weighs a message's neighbours, speaker and date."""
-
-    def search(
-        self,
-        query: str,
-        k: int = 5,
-        filter: Filter | None = None,
-        strategy: Strategy | None = None,
-        *,
-        reranker: Reranker | None = None,
-    ) -> list[Hit]:
-        """Search all of the user's threads, summarised messages included. Only the hybrid strategy uses `reranker`."""
-        if (strategy or self.strategy) != "hybrid":
-            return super().search(query, k, filter, strategy)
-        query = check_text(query, "The query", blank=True)
-        self._index.catch_up()
-        return MessageSearch(self, self._index, query, self._now(), filter).hits(check_count(k, "k", 0), reranker)
-
-    def _relevant(self, query: str, k: int, skip: Collection[str]) -> list[Hit]:
-        if self.strategy != "hybrid":
-            return super()._relevant(query, k, skip)
-        search = MessageSearch(self, self._index, query, self._now(), skip=skip, topic=self._embedded_topic(query))
-        has_room = k > TOP_CANDIDATES  # a prompt with room for many messages can afford a few doubtful ones
-        return [hit for hit in search.hits(k) if search.is_relevant(hit) or (has_room and search.may_be_relevant(hit))]
-
-    def prepare_recall(self, query: str, skip: Collection[str] = ()) -> None:
-        super().prepare_recall(query, skip)
-        if self.strategy == "hybrid":
-            self._embedded_topic(query)
-
-    def _embedded_topic(self, query: str) -> str | None:
-        """Return the query without the names of speakers, or None if it names none. It is embedded at once."""
-        store = self._index.store
-        with self._index.snapshot(query):  # names are indexed with the text, so the best keyword matches have them
-            entries = store.get_by_ids(list(store.matching(query, READ_FOR_NAMES)))
-        topic = without_names(query, {entry.metadata["name"] for entry in entries if entry.metadata.get("name")})
-        if topic:
-            self._memory.stores.embeddings.embed_query(topic)
-        return topic
-
-    def _now(self) -> datetime:
-        return self._memory.stamps.now()
-
-    def windows(self, ids: Sequence[str]) -> dict[str, list[MessageInfo]]:
-        """Return each of these messages with its neighbours in its thread, in the order in which they were written."""
-        rows: list[Any] = []
-        for batch in batches(ids):
-            with self._database.transaction(write=False) as connection:
-                rows += connection.execute(
-                    _windows_statement(self.table), {"ids": batch, "owner": self._memory.user_id}
-                )
-        return {id: [MessageInfo._make(row[1:]) for row in window] for id, window in groupby(rows, itemgetter(0))}
-
-
-@lru_cache(maxsize=16)  # building it takes longer than running it
-def _windows_statement(table: Table) -> Select[Any]:
-    centre = table.alias("centre")
-    near = table.alias("nearby")
-    edge = table.alias("edge")
-    owner: Any = bindparam("owner")
-
-    def beside(other: FromClause) -> list[ColumnElement[bool]]:
-        return [other.c.user_id == owner, other.c.embedded == 1, other.c.thread_id == centre.c.thread_id]
-
-    def furthest(side: ColumnElement[bool], order: Any, steps: int, otherwise: int) -> ColumnElement[int]:
-        outwards = select(edge.c.seq).where(*beside(edge), side).order_by(order).correlate(centre)
-        return func.coalesce(outwards.offset(steps - 1).limit(1).scalar_subquery(), otherwise)
-
-    first = furthest(edge.c.seq < centre.c.seq, edge.c.seq.desc(), -min(NEIGHBOURS), 0)
-    last = furthest(edge.c.seq > centre.c.seq, edge.c.seq, max(NEIGHBOURS), LAST_SEQ)
-    time = type_coerce(near.c.timestamp, DateTime)  # adding the zone to each would take longer than reading it
-    length = func.coalesce(func.length(near.c.content), 0)
-    columns = [centre.c.id.label("centre_id"), near.c.id, near.c.thread_id, near.c.role, near.c.name, time, length]
-    chosen = [centre.c.user_id == owner, centre.c.id.in_(bindparam("ids", expanding=True))]
-    within = [*beside(near), near.c.seq.between(first, last)]
-    return select(*columns).where(*chosen, *within).order_by(centre.c.id, near.c.seq)
+def topic_of(index: MessageIndex, query: str) -> str | None:
+    """Return the query without the names of speakers, or None if it names none. It is embedded at once."""
+    store = index.store
+    with index.snapshot(query):  # names are indexed with the text, so the best keyword matches have them
+        entries = store.get_by_ids(list(store.matching(query, READ_FOR_NAMES)))
+    topic = without_names(query, {entry.metadata["name"] for entry in entries if entry.metadata.get("name")})
+    if topic:
+        store.embeddings.embed_query(topic)
+    return topic
 
 
 @dataclass
 class MessageSearch:
     """One hybrid search. Messages whose ids are in `skip` are never found."""
 
-    conversation: DialogueMemory
     index: MessageIndex
     query: str
     now: datetime
@@ -134,11 +56,16 @@ class MessageSearch:
     def _fetch(self, best: dict[str, Parts]) -> list[Hit]:
         return self.index.hits({id: (self._entry(id), parts) for id, parts in best.items()})
 
-    def is_relevant(self, hit: Hit) -> bool:
+    def relevant_hits(self, k: int) -> list[Hit]:
+        """Return those of the `k` best messages that are worth a place in a prompt."""
+        has_room = k > TOP_CANDIDATES  # a prompt with room for many messages can afford a few doubtful ones
+        return [hit for hit in self.hits(k) if self._is_relevant(hit) or (has_room and self._may_be_relevant(hit))]
+
+    def _is_relevant(self, hit: Hit) -> bool:
         """Say whether anything ties a hit to the query. A search always has a best hit, however poor."""
         return self._is_near(hit.id) or hit.id in self._beside_near or "keywords" in hit.parts or "date" in hit.parts
 
-    def may_be_relevant(self, hit: Hit) -> bool:
+    def _may_be_relevant(self, hit: Hit) -> bool:
         """Say whether a hit is loosely near the query, and was said by the one whom the query asks about.
 
         "What car do I own?" is not very near to a message that mentions the car in passing.
@@ -170,7 +97,7 @@ class MessageSearch:
     ) -> dict[str, Parts]:
         """The best `k`, once the most promising are weighed with their surroundings. `own` sums each match."""
         prior = {**own, **{id: own[id] + DATE for id in dated & own.keys()}}
-        windows = self.conversation.windows(best_ids(prior, max(TOP_CANDIDATES, k)))
+        windows = self.index.windows(best_ids(prior, max(TOP_CANDIDATES, k)))
         self._beside_near = {said.id for id, window in windows.items() if self._is_near(id) for said in window}
         scores = weigh(self.query, matches, windows, times)
         # Only the store can test a filter, so under one, a neighbour counts only if the store found it too.
@@ -186,12 +113,19 @@ class MessageSearch:
     def _candidates(self, k: int, depth: int, times: Sequence[Period]) -> tuple[Parts, Parts, set[str]]:
         """What meaning and what keywords give to each entry, and the messages that were said at `times`."""
         store = self.index.store
-        near = store.nearest(self.query, depth, self.filter)
-        matching = store.matching(self.query, depth, self.filter) if near else {}
-        if len(near) == depth and len(set(map(message_of, near))) < k + len(self.skip):
-            return self._candidates(k, 4 * depth, times)  # a few long messages took up the places
-        least_near = _floor(near, depth)
-        least_matching = min(matching.values()) if len(matching) == depth else 0.0
+        near: dict[str, float] = {}
+        matching: dict[str, float] = {}
+        filter = self.filter
+        while True:
+            latest = store.nearest(self.query, depth, filter)
+            by_words = store.matching(self.query, depth, filter) if latest else {}
+            near |= latest
+            matching |= by_words
+            if len(latest) < depth or len(set(map(message_of, near))) >= k + len(self.skip):
+                break
+            depth, filter = self.index.past_long_messages(latest, depth, filter)
+        least_near = _floor(latest, depth)
+        least_matching = min(by_words.values()) if len(by_words) == depth else 0.0
         dated: dict[str, float] = {}
         if times:
             spans = [{"timestamp": {"$gte": a.isoformat(), "$lt": (b + TOLD_WITHIN).isoformat()}} for a, b in times]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from langchain_core.embeddings import Embeddings
-from sqlalchemy import Column, Connection, Engine, Executable, Integer, MetaData, Table, event, text
+from sqlalchemy import Column, Connection, Engine, Executable, Integer, MetaData, Table, event, insert, text
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..errors import InvalidInputError, StorageError
@@ -149,6 +149,15 @@ class Database(ForkAware, ABC):
         """Run one statement, commit it, and return how many rows it changed."""
         with self.transaction(one_statement=True) as connection:
             return connection.execute(text(statement) if isinstance(statement, str) else statement, binds).rowcount
+
+    def insert(self, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+        """Add rows to a table: all of them, or none."""
+        if rows:
+            with self.transaction() as connection:
+                statement = insert(table)
+                if len(rows) > 1 and connection.dialect.use_insertmanyvalues:  # RETURNING makes it one statement
+                    statement = statement.returning(*table.primary_key)
+                connection.execute(statement, rows)
 
     def create_table(self, table: Table) -> None:
         """Create `table` and its indexes, where they are missing. Existing rows are never touched."""

@@ -13,8 +13,8 @@ from ..errors import FormatError, StorageError
 from .database import Database
 from .tables import ID, JsonText, batches
 
-FORMAT_VERSION = 2
-READABLE_VERSIONS = (1, 2)  # memory/upgrade.py brings an older one up to date
+FORMAT_VERSION = 3
+READABLE_VERSIONS = (1, 2, 3)  # memory/upgrade/ brings an older one up to date
 
 # Names can mislead, so we also keep what the model makes of one sentence. Changing it changes the format.
 PROBE = "A memory is only useful if it can be found again."

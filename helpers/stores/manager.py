@@ -78,6 +78,11 @@ class StoreManager:
         tables = [store.table_name for store in self._tables_as_opened.values()]
         return self.database.unit_of_work(self.user_id, write=False, vector_tables=tables)
 
+    def erase_traces(self) -> None:
+        """Remove what deleted records have left in this process and in the database's files."""
+        self.embeddings.forget_queries()
+        self.format.finish_erasures()
+
     def get_conversational_table(self) -> Table:
         """Return the table of messages."""
         return self._tables["conversation"]

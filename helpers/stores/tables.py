@@ -129,7 +129,7 @@ def create_tables(database: Database) -> dict[str, Table]:
         "conversation": create_conversational_history_table(database),
         "tool_log": create_tool_log_table(database),
         "origin": _create_origin_table(database),
-        "claim": _create_claim_table(database),
+        "echo": _create_echo_table(database),
         "state": _create_state_table(database),
         "fact": _create_fact_table(database),
         "expiry": _create_expiry_table(database),
@@ -153,22 +153,18 @@ def _create_origin_table(database: Database) -> Table:
     )
 
 
-def _create_claim_table(database: Database) -> Table:
-    name = database.table_name("ENTITY_CLAIMS")
+def _create_echo_table(database: Database) -> Table:
+    name = database.table_name("ECHOES")
     return _create(
         database,
         name,
-        *_row_identity(name),
-        Column("entity_id", ID, nullable=False),
-        Column("name", NAME, nullable=False),
-        Column("type", String(16), nullable=False),
-        Column("kind", String(16), nullable=False),
-        Column("label", LongText),
-        Column("value", LongText),
-        Column("refers_to", ID),
-        Column("created_at", UtcTime, nullable=False),
-        Index(f"{name}_ENTITY_IX", "user_id", "entity_id", "kind", "seq"),
-        Index(f"{name}_REFERS_IX", "user_id", "refers_to"),
+        Column("seq", Integer, Identity(), primary_key=True),
+        Column("user_id", NAME, nullable=False),
+        Column("record_id", NAME, nullable=False),
+        Column("word", ID, nullable=False),
+        Column("source_id", NAME, nullable=False),  # the record that brought the word
+        UniqueConstraint("user_id", "record_id", "word", "source_id", name=f"{name}_UQ"),
+        Index(f"{name}_SOURCE_IX", "source_id", "user_id"),
     )
 
 
@@ -191,7 +187,7 @@ def _create_state_table(database: Database) -> Table:
 
 
 def _create_fact_table(database: Database) -> Table:
-    name = database.table_name("FACT_HISTORY")
+    name = database.table_name("FACTS")
     return _create(
         database,
         name,
@@ -200,7 +196,12 @@ def _create_fact_table(database: Database) -> Table:
         Column("wording", ID, nullable=False),  # a hash that two statements share if one repeats the other
         Column("held_from", UtcTime, nullable=False),
         Column("held_until", UtcTime, nullable=False),  # the year 9999, until the fact is superseded
+        Column("subject_id", ID, nullable=False),  # an entity's id, or "-" for the user
+        Column("part", String(16), nullable=False),  # of an entity, such as "note" or "alias"; otherwise "-"
+        Column("refers_to", ID),  # the id of an alias, or of the entity at a relation's other end
         Column("details", JsonText),
+        Index(f"{name}_SUBJECT_IX", "user_id", "subject_id", "part", "held_until", "seq"),
+        Index(f"{name}_REFERS_IX", "user_id", "refers_to"),
         Index(f"{name}_KEY_IX", "user_id", "fact_key", "held_until"),
         Index(f"{name}_WORDS_IX", "user_id", "wording"),
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import InvalidInputError
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..stores.manager import StoreManager
 from .archive import Line, write_archive
 from .rows import table_rows

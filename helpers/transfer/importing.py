@@ -15,8 +15,9 @@ from sqlalchemy import Column, Integer, Table, func, select
 
 from ..checks import check_choice, check_metadata, check_name, check_text, check_time
 from ..errors import InvalidInputError
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..memory.upgrade import upgrade_user
+from ..memory.upgrade.format_2 import as_fact_row
 from ..stores.format import FORMAT_VERSION, same_vectors
 from ..stores.manager import StoreManager
 from ..stores.tables import JsonText, UtcTime, batches
@@ -72,7 +73,7 @@ def import_memory(
             add("table", partial(insert_missing, stores, taken=groups_in_use(stores)))
         add("store", lambda name, batch: _add_missing(stores.get_all_vector_stores()[name], batch, report.reembedded))
         if is_older:
-            upgrade_user(memory)
+            upgrade_user(memory.scope, header["format"])
             if _count_rows(stores) == before:  # the upgrade found that it had all of those rows, in their new form
                 report.added = 0
     return report
@@ -112,6 +113,8 @@ def _checked(path: Path, stores: StoreManager, dimensions: int, only: str = "") 
         if only not in ("", sort):
             continue
         try:
+            if line.get("table") in ("fact", "claim"):  # format 2 had two tables of statements
+                line = {"table": "fact", "row": as_fact_row(line["table"], line["row"])}
             name = check_choice(line[sort], tables if sort == "table" else vector_stores, sort)
             row = _values(line["row"], tables[name]) if sort == "table" else _row(line["row"], dimensions)
         except (ValueError, KeyError, TypeError) as error:

@@ -1,15 +1,16 @@
 """Changing the embedding model. Everything is copied to a new place, so the original is never at risk."""
 
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 
 from langchain_core.embeddings import Embeddings
 from sqlalchemy import delete
 
 from ..errors import InvalidInputError
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..memory.state import StateMemory
-from ..memory.upgrade import upgrade_user, users_of
+from ..memory.upgrade import oldest_format, upgrade_user, users_of
+from ..memory.upgrade.format_2 import old_statements
 from ..stamps import Stamps
 from ..stores.connect import connect_database
 from ..stores.database import Database
@@ -39,7 +40,7 @@ def reembed(
     """
     with connect_existing(database, namespace) as old:
         stamped = StampedEmbeddings(stamp_of(old))
-        is_older = stamp_of(old)["version"] < FORMAT_VERSION or "upgraded" in stamp_of(old)
+        version = oldest_format(stamp_of(old))
         users = users_of(StoreManager(old, stamped))
         total = sum(store.count() for user in users for store in _vector_stores(StoreManager(old, stamped, user)))
         with connect_database(to, namespace=namespace if to_namespace is None else to_namespace) as new:
@@ -52,8 +53,8 @@ def reembed(
                     done += count
                     if progress:
                         progress(done, max(done, total))
-                if is_older:
-                    upgrade_user(MemoryManager(StoreManager(new, embeddings, user)))
+                if version < FORMAT_VERSION:
+                    upgrade_user(MemoryManager(StoreManager(new, embeddings, user)).scope, version)
             marker.clear()
     return done
 
@@ -77,7 +78,8 @@ def _mirror(old: StoreManager, new: StoreManager) -> Iterator[int]:
     """Make one user's copy match the original, which may have changed since an earlier try. Yields rows done."""
     for table in new.get_tables().values():
         new.database.execute(delete(table).where(table.c.user_id == new.user_id))
-    for name, rows in groupby(table_rows(old), key=lambda pair: pair[0]):
+    all_rows = chain(table_rows(old), (("fact", row) for row in old_statements(old)))
+    for name, rows in groupby(all_rows, key=lambda pair: pair[0]):
         for batch in batches(row for _, row in rows):
             insert_missing(new, name, batch)
     for original, copy in zip(_vector_stores(old), _vector_stores(new), strict=True):

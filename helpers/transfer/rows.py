@@ -1,18 +1,16 @@
 """One user's rows, read and written in batches, from whichever tables and stores `StoreManager` lists."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from sqlalchemy import Column, Table, UniqueConstraint, insert, select
 
+from ..memory.facts.history import THE_USER
 from ..stores.manager import StoreManager
 from ..stores.tables import BATCH
 from ..stores.vectors import Row, ScopedVectorStore
 
 Values = dict[str, Any]
-
-# In these tables, the rows that share this column form one thing, such as a fact's history.
-GROUPED_BY = {"fact": "fact_key", "claim": "entity_id"}
 
 
 def portable_columns(table: Table) -> list[Column[Any]]:
@@ -29,33 +27,32 @@ def table_rows(stores: StoreManager) -> Iterator[tuple[str, Values]]:
                 yield name, dict(row)
 
 
-def groups_in_use(stores: StoreManager) -> dict[str, set[str]]:
-    """Return, by table, the keys of the facts and the ids of the entities that this user has."""
-    groups = {}
-    for name, column in GROUPED_BY.items():
-        c = stores.get_tables()[name].c
-        rows = stores.database.query(select(c[column]).distinct().where(c.user_id == stores.user_id))
-        groups[name] = {row[column] for row in rows}
-    return groups
+def groups_in_use(stores: StoreManager) -> set[str]:
+    """Return the keys of the facts and the ids of the entities that this user has."""
+    c = stores.get_tables()["fact"].c
+    rows = stores.database.query(select(c.fact_key, c.subject_id).distinct().where(c.user_id == stores.user_id))
+    return set(map(_group_of, rows))
 
 
-def insert_missing(
-    stores: StoreManager, name: str, rows: list[Values], taken: Mapping[str, set[str]] | None = None
-) -> tuple[int, int]:
+def _group_of(fact_row: Values) -> str:
+    """The rows of one group form one thing: a fact's history, or an entity."""
+    return str(fact_row["fact_key"] if fact_row["subject_id"] == THE_USER else fact_row["subject_id"])
+
+
+def insert_missing(stores: StoreManager, name: str, rows: list[Values], taken: Collection[str] = ()) -> tuple[int, int]:
     """Add the rows whose keys are free, and whose groups are not `taken`. Returns how many were added and differ."""
     table = stores.get_tables()[name]
     unique = next(constraint for constraint in table.constraints if isinstance(constraint, UniqueConstraint))
     keys = [column.name for column in unique.columns if column.name != "user_id"]
     leading = [table.c[key].in_({row[key] for row in rows}) for key in keys[: 2 if name == "state" else 1]]
     candidates = select(*portable_columns(table)).where(table.c.user_id == stores.user_id, *leading)
-    taken_here = (taken or {}).get(name, set())
     new = []
     differing = 0
     with stores.transaction(), stores.database.transaction() as connection:
         there = {tuple(row[key] for key in keys): dict(row) for row in connection.execute(candidates).mappings()}
         for row in rows:
             key = tuple(row[key] for key in keys)
-            if key not in there and not (taken_here and row[GROUPED_BY[name]] in taken_here):
+            if key not in there and not (name == "fact" and _group_of(row) in taken):
                 there[key] = row
                 new.append({**row, "user_id": stores.user_id})
             differing += there.get(key) != row

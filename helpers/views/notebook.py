@@ -3,8 +3,8 @@
 import sys
 from typing import Any
 
-from ..agent.turn import AgentResult
-from ..memory.base import Hit
+from ..agent.results import AgentResult
+from ..retrieval.hits import Hit
 from .markup import BLUE, frame
 from .records import KINDS, hit_html, hits_html, record_html, records_html
 from .results import result_html

@@ -6,9 +6,7 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from ..memory.base import Hit
-from ..memory.conversation import Message
-from ..memory.entity import Entity
+from ..memory.entities.record import Entity
 from ..memory.episode import Episode
 from ..memory.facts.history import Fact
 from ..memory.knowledge import Passage
@@ -17,6 +15,8 @@ from ..memory.summary import Summary
 from ..memory.tasks import Task
 from ..memory.tools import ToolEntry, ToolLogEntry
 from ..memory.workflow import Workflow
+from ..retrieval.hits import Hit
+from ..retrieval.message import Message
 from ..text import one_line
 from .markup import GREY, Html, card, chip, colour_of, dot, grid, isolated, join, muted, name_of, prose, tag, tint
 

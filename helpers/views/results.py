@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-from ..agent.turn import AgentResult, PendingCall, Source
+from ..agent.results import AgentResult, Source
 from ..errors import InvalidInputError
-from ..memory.full import MemoryManager
+from ..memory.checkpoints import PendingCall
+from ..memory.manager import MemoryManager
 from ..text import one_line
 from .markup import AMBER, BLUE, PURPLE, RED, Html, card, chip, counted, fold, join, muted, prose, tag, verbatim
 

@@ -1,6 +1,6 @@
 """Progress as lines of plain text."""
 
-from ..agent.turn import Event
+from ..agent.results import Event
 from ..text import one_line
 
 LABELS = {

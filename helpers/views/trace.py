@@ -5,9 +5,9 @@ import json
 from collections.abc import Sequence
 
 from ..agent.prompt import Prompt
-from ..agent.turn import AgentResult, Event
-from ..memory.base import Hit
+from ..agent.results import AgentResult, Event
 from ..models.chat import Decision, Json
+from ..retrieval.hits import Hit
 from ..text import one_line
 from .markup import (
     AMBER,

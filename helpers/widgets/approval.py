@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import ipywidgets
 
-from ..agent.turn import PendingCall
+from ..memory.checkpoints import PendingCall
 from ..views.results import pending_html
 from .panel import Pane, button, column, row
 from .question import run_in_background

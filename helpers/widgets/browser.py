@@ -9,7 +9,7 @@ import ipywidgets
 from ..checks import check_choice, check_text
 from ..errors import InvalidInputError
 from ..memory.forgetting import DeletionPlan
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..text import one_line
 from ..views.markup import (
     AMBER,

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..text import one_line
 from ..views.markup import AMBER, GREEN, RED, Html, chip, colour_of, dot, fold, frame, grid, join, muted, name_of, tag
 from ..views.records import ROWS_SHOWN, and_more, value_text

@@ -4,10 +4,9 @@ import threading
 from collections.abc import Callable, Collection
 from functools import partial
 
-from ..agent.full import Agent
+from ..agent.loop import Agent
 from ..agent.prompt import ContextUsage, build_prompt
-from ..agent.recall import read_thread
-from ..agent.turn import AgentResult, Event, PendingCall
+from ..agent.results import AgentResult, Event
 from ..checks import check_name, check_text
 from ..errors import HelpersError, InvalidInputError, ModelError, NoModelError
 from ..views.markup import Html, counted, dot, heading, join, muted, prose, tag
@@ -233,7 +232,7 @@ class ChatPanel(Panel):
 
     def _show_thread_usage(self) -> None:
         """Show the room that the stored thread takes. The rest of a prompt depends on the next message."""
-        sections = read_thread(self._memory, "", self._thread_id, ())
+        sections = self._memory.read_thread("", self._thread_id, ())
         usage = build_prompt(self._agent.llm, "", "", sections).demand
         parts = {section.kind: usage.parts[section.kind] for section in sections}
         self._show_usage("Context window: this thread alone, so far", ContextUsage(parts, usage.window))

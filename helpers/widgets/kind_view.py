@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import InvalidInputError, NotFoundError
 from ..memory.forgetting import DeletionPlan
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..views.markup import Html
 
 TIME_FIELDS = ("timestamp", "created_at", "updated_at", "since")

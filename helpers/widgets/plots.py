@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..agent.prompt import COMPACT_AT
-from ..agent.turn import AgentResult
+from ..agent.results import AgentResult
 from ..checks import check_choice, check_count, check_text
 from ..errors import InvalidInputError
 from ..memory.full import MemoryManager

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..memory.claims import Claim
+from ..memory.facts.history import Fact
 from ..memory.forgetting import DeletionPlan
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..text import one_line
 from ..views.markup import Html, chip, colour_of, counted, grid, heading, join, name_of, tag
 from ..views.records import KINDS, ROWS_SHOWN, and_more, headline
@@ -28,6 +28,6 @@ def _listed(memory: MemoryManager, title: str, records: dict[str, Any]) -> Html 
 
 
 def _words(id: str, record: Any) -> str:
-    if isinstance(record, Claim):
-        return f"{record.name}: {record.label} {record.value or record.kind}"
+    if isinstance(record, Fact) and record.subject:
+        return f"{record.subject.name}: {record.title} {record.content or record.type}"
     return headline(record) if type(record) in KINDS else id

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import InvalidInputError
 from ..memory.forgetting import DeletionPlan
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..stores.vectors import ScopedVectorStore
 from ..text import one_line
 from ..views.markup import AMBER, Html, card, fold, grid, heading, join, muted, prose
@@ -43,7 +43,7 @@ class RecordView(KindView):
         return str(getattr(self.records.get(entry.id), self.editable or ""))
 
     def plan_edit(self, entry: Entry) -> DeletionPlan:
-        return self.memory.forgetting.plan([entry.id], spare=[self.memory.conversation.prefix])
+        return self.memory.forgetting.plan_edit(entry.id)
 
     def edit(self, entry: Entry, text: str) -> str:
         return str(self.records.update(entry.id, **{self.editable or "": text}).id)
@@ -64,16 +64,6 @@ class MessageView(RecordView):
     def more(self, entry: Entry) -> Html | None:
         return card(WITHHELD_NOTE, colour=AMBER) if entry.fields.get("withheld") else None
 
-    def plan_edit(self, entry: Entry) -> DeletionPlan:
-        return self.memory.forgetting.plan([entry.id])
-
-
-class ToolLogView(RecordView):
-    """Tool calls. An edit replaces the result, so what was made from the call alone stays."""
-
-    def plan_edit(self, entry: Entry) -> DeletionPlan:
-        return self.memory.forgetting.plan(id for id, _ in self.memory.origins.naming([entry.id]))
-
 
 class PassageView(RecordView):
     """The knowledge base, which may be too large to read just for counting."""
@@ -86,8 +76,7 @@ class EntityView(RecordView):
     """Entities. An edit replaces the notes, and keeps the attributes and relations."""
 
     def plan_edit(self, entry: Entry) -> DeletionPlan:
-        notes = [claim.id for claim in self.memory.claims.of([entry.id]) if claim.kind == "note"]
-        return self.memory.forgetting.plan(notes, spare=[self.memory.conversation.prefix])
+        return self.memory.forgetting.plan(self.memory.entities.note_ids(entry.id))
 
 
 class SummaryView(RecordView):
@@ -174,17 +163,12 @@ class EngineNoteView(DocumentView):
     editable = "text"
 
     def plan_edit(self, entry: Entry) -> DeletionPlan:
-        spare = [self.memory.conversation.prefix]
-        derived = [id for id, _ in self.memory.origins.naming([entry.id]) if not id.startswith(tuple(spare))]
-        return self.memory.forgetting.plan(derived, spare=spare)
+        return self.memory.forgetting.plan_edit(entry.id)
 
     def edit(self, entry: Entry, text: str) -> str:
-        with self.memory.forgetting.erasing():
-            stored = self.store.get_by_ids([entry.id])
-            if not stored:
-                raise gone(entry)
-            self.memory.forgetting.forget_derived([entry.id], keep_messages=True)
-            return self.store.add_texts([text], [stored[0].metadata], ids=[entry.id])[0]
+        if not self.store.get_by_ids([entry.id]):
+            raise gone(entry)
+        return self.memory.notes.update(entry.id, text).id
 
 
 def check_memory(memory: MemoryManager) -> MemoryManager:
@@ -207,7 +191,7 @@ def views_of(memory: MemoryManager) -> dict[str, KindView]:
         RecordView(memory, "workflow", memory.workflows, "outcome"),
         SummaryView(memory, "summary", memory.summaries, "text"),
         RecordView(memory, "toolbox", memory.tools, "text"),
-        ToolLogView(memory, "tool_log", memory.tool_log, "result"),
+        RecordView(memory, "tool_log", memory.tool_log, "result"),
     ]
     others = [
         EngineNoteView(memory, "engine", memory.stores.get_engine_store()),

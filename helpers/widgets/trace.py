@@ -8,7 +8,7 @@ from typing import Any
 
 import ipywidgets
 
-from ..agent.turn import AgentResult
+from ..agent.results import AgentResult
 from ..errors import InvalidInputError
 from ..text import one_line
 from ..views.markup import Html, counted, isolated, join, muted, tag

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..agent.turn import Event
+from ..agent.results import Event
 from ..memory.manager import MemoryManager
 from ..memory.origins import ids_in
 
@@ -17,9 +17,11 @@ class Watchlist:
         self.add(ids)
 
     def add(self, ids: Iterable[str]) -> None:
-        """Watch these records too, with their parts: an entity's claims, for example."""
+        """Watch these records too, with their parts: an entity's facts, for example."""
         new = [id for id in ids if id not in self._wordings]
-        found = self._memory.find_many([*new, *self._memory.cited_as(new)], shared=True)
+        found = self._memory.find_many(
+            [*new, *(part for id in new for part in self._memory.scope.made_of(id))], shared=True
+        )
         self._wordings = {id: _wording(record) for id, record in found.items()} | self._wordings
 
     def include(self, other: "Watchlist") -> None:

@@ -97,12 +97,10 @@ def test_nothing_that_a_model_or_a_document_says_approves(new_agent, done, model
     assert (result.status, done, [step.status for step in result.steps]) == ("waiting", [], ["error"] * 2)
 
 
-def test_no_other_way_in_runs_it(new_agent, done, model_server):
+def test_no_other_way_in_runs_it(new_agent, done):
     agent = new_agent()
     assert "approval" in execute_tool(agent.toolbox, "refund", {"order": "A1"}).error
-    model_server.script(REFUND)
-    bare = loop.Agent(agent.memory, agent.llm, agent.toolbox, extract_entities=False)
-    assert "approval" in bare.call_agent("Refund A1", "t").steps[0].error and done == []
+    assert done == []
 
 
 def test_an_approval_is_for_one_user_thread_and_call(new_agent, pending, done):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import ContextOverflowError, Reply, ToolCall, calculate_context_usage, estimate_tokens
-from helpers.agent.prompt import BUDGETS, Exchange, build_prompt, fit_section, fit_tools
-from helpers.memory.base import Section
+from helpers.agent.prompt import STANDING_SHARE, TOOLS_SHARE, Exchange, build_prompt, fit_tools
+from helpers.memory.sections import Section, fit_section
 from tests.contract.records import schema
 from tests.support.model_rules import check_request, read_request
 from tests.support.models import FunctionModel
@@ -41,7 +41,8 @@ def test_a_prompt_never_exceeds_the_window_or_breaks_a_servers_rules(window, cou
 
     assert llm.measure(prompt.messages, prompt.tools) <= prompt.usage.tokens
     assert llm.measure(prompt.messages, prompt.tools) + llm.reply_tokens <= window
-    assert all(prompt.usage.parts[kind] <= share * window + 1 for kind, share in BUDGETS.items())
+    assert prompt.usage.parts["toolbox"] <= TOOLS_SHARE * window
+    assert sum(prompt.usage.parts[kind] for kind in KINDS if kind != "conversation") <= STANDING_SHARE * window + 1
     assert prompt.messages[1] == {"role": "user", "content": "Why?"}
     check_request(read_request("chat", {"model": "mock", "messages": prompt.messages}, {}), 10**6)
 

@@ -145,14 +145,14 @@ def test_after_a_time_out_the_model_streams_nothing_more(memory, llm):
 
     def start(*arguments):
         nonlocal turn_deadline
-        turn = Agent.new_turn(agent, *arguments)
+        turn = Agent._new_turn(agent, *arguments)
         turn_deadline = turn.deadline
         return turn
 
     turn_deadline = None
     llm.send = send
     agent = agent_for(memory, llm)
-    agent.new_turn = start
+    agent._new_turn = start
     screen = Screen()
     result = agent.call_agent("My parcel?", "t", **screen.options)
     ended.set()

@@ -114,4 +114,4 @@ def test_a_quote_that_is_being_written_goes_when_its_shared_source_is_forgotten(
             forgetting.add_done_callback(lambda _: finished.set())
             finished.wait(0.5)  # time for it to overtake this transaction, if no lock holds it back
         assert forgetting.result()
-        assert ana.tool_log.all() == []
+        assert [entry.result for entry in ana.tool_log.all()] == ["[forgotten]"]

@@ -134,7 +134,7 @@ def test_entities_merge_by_name_and_can_be_corrected(memory):
     assert memory.write_entity(" ACME  labs", "organisation", "based in Porto") == id
     memory.write_entity("Acme Labs", "organisation", "A client.")
     (entity,) = memory.entities.all()
-    assert (entity.name, entity.type, entity.notes) == ("Acme Labs", "organisation", ["based in Porto", "A client."])
+    assert (entity.name, entity.type, entity.notes) == ("Acme Labs", "organisation", ["based in Porto", "a client"])
     memory.entities.update(id, "a database", "system")
     assert (memory.get(id).type, memory.get(id).description) == ("system", "a database")
 

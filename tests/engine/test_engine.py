@@ -7,7 +7,7 @@ from langchain_core.vectorstores import InMemoryVectorStore
 
 from helpers import Agent, InvalidInputError, Toolbox
 from helpers.engine import MarkdownStore, MemoryEngine, judge
-from helpers.memory.facts.judge import INSTRUCTION
+from helpers.memory.learning.judge_prompt import INSTRUCTION
 from tests.support.model_server import call
 from tests.support.models import FunctionModel
 

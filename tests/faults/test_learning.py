@@ -3,7 +3,8 @@
 import pytest
 
 from helpers import Agent, ModelError, StorageError
-from helpers.memory.facts.learning import LearnFacts, extract_facts
+from helpers.agent.extensions.learning import LearnFacts
+from helpers.memory.extracting import extract_facts
 from tests.support.model_server import Say
 
 SAME_TOPIC = {"verdicts": [{"new": 1, "known": 1, "action": "replace"}]}

@@ -18,7 +18,6 @@ from helpers import (
     open_memory,
     register_common_tools,
 )
-from helpers import client as core_client
 from helpers.stamps import PinnedStamps
 from helpers.transfer import export_memory, import_memory
 from tests.support.model_server import call
@@ -111,7 +110,7 @@ def test_threads_are_listed_with_a_title_and_their_latest_time(memory_client, us
 
 
 def test_the_bare_core_has_a_client_too(database_url, embeddings, namespace, user):
-    with core_client.connect_memory(database_url, embeddings, namespace=namespace) as client:
+    with connect_memory(database_url, embeddings, namespace=namespace) as client:
         [id] = client.shared(user("handbook")).write_knowledge_base("Refunds take nine days.")
         assert [hit.id for hit in client.user(user("ana"), [user("handbook")]).search("refunds")] == [id]
 

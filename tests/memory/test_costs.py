@@ -91,13 +91,14 @@ def test_ten_times_the_expired_records_cost_at_most_ten_times_as_much(new_memory
     assert cost(100) < 11 * cost(10)
 
 
-def test_a_turn_leaves_expired_records_for_later_once_they_have_had_their_share_of_its_time(new_memory, monkeypatch):
+def test_a_turn_erases_all_that_has_expired_before_it_reads(new_memory, monkeypatch):
     memory = new_memory()
     add_expired(memory, 10)
     monkeypatch.setattr(expiry, "BATCH", 4)
-    monkeypatch.setattr(Deadline, "share_used", lambda self: 0.0 if memory.facts.store.count() == 10 else 0.5)
-    assert Agent(memory, Parrot(), extract_entities=False).call_agent("Hello", "t", timeout=60).status == "completed"
-    assert memory.forget_expired() == 16
+    llm = Parrot()
+    assert Agent(memory, llm, extract_entities=False).call_agent("Hello", "t", timeout=60).status == "completed"
+    assert "noon" not in llm.prompts[0]
+    assert memory.forget_expired() == 0
 
 
 WRITES = {

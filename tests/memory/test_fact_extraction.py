@@ -6,8 +6,9 @@ import pytest
 
 from helpers import Agent
 from helpers.agent.extensions.episodes import RecordEpisodes
+from helpers.agent.extensions.learning import LearnFacts
 from helpers.errors import ModelError
-from helpers.memory.facts.learning import LearnFacts, extract_facts
+from helpers.memory.extracting import extract_facts
 from helpers.retrieval.dates import resolve_dates
 from tests.support.model_server import call
 

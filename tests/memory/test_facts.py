@@ -54,7 +54,9 @@ def test_a_correction_happens_whole_or_not_at_all(memory, monkeypatch, failing):
 
     old = memory.remember("I drink tea")
     with monkeypatch.context() as patch, pytest.raises(StorageError):
-        patch.setattr(*{"index": (memory.facts.store, "add_rows"), "timeline": (memory.origins, "add")}[failing], fail)
+        patch.setattr(
+            *{"index": (memory.facts.store, "add_rows"), "timeline": (memory.scope.origins, "insert")}[failing], fail
+        )
         memory.remember("I gave up tea", replaces=old)
     assert served(memory, "gave up tea") == contents(memory.facts.history(old)) == ["I drink tea"]
     memory.remember("I gave up tea", replaces=old)

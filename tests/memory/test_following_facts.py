@@ -15,7 +15,7 @@ from helpers import (
     extract_facts,
     register_common_tools,
 )
-from helpers.memory.facts.judge import Verdict, compare
+from helpers.memory.learning.judge import Verdict, compare
 from helpers.stamps import PinnedStamps
 from tests.support.model_server import call
 

@@ -7,8 +7,8 @@ import pytest
 
 from helpers import Agent, Toolbox, WorkingMemory, execute_tool, register_common_tools
 from helpers.agent.extensions.episodes import RecordEpisodes
+from helpers.agent.extensions.learning import LearnFacts
 from helpers.errors import NotFoundError
-from helpers.memory.facts.learning import LearnFacts
 from helpers.stamps import PinnedStamps
 from tests.support.model_server import call
 
@@ -44,7 +44,7 @@ def tell_secret(memory):
     memory.episodes.write(f"Open {SECRET}", "Opened", **origin)
     memory.write_workflow(f"Open {SECRET}", ["open"], "Opened", **origin)
     memory.write_tool_log("open", {"code": SECRET}, "Opened", **origin)
-    memory.origins.note(memory.write_knowledge_base(f"Note {SECRET}")[0], **origin)
+    memory.write_knowledge_base(f"Note {SECRET}", **origin)
     memory.checkpoints.begin(id, "secret", SECRET)
     memory.jobs.add("facts", {"message_id": id, "text": SECRET}, "secret")
     found = memory.write_tool_log("search_memory", {"query": "locker"}, f"{fact}: Locker {SECRET}", "other")
@@ -122,11 +122,11 @@ def test_the_current_fact_takes_its_history_and_an_old_one_goes_alone(memory):
     assert SECRET not in everything(memory) and not on_disk(memory)
 
 
-def test_forgetting_a_correction_s_thread_does_not_revive_the_outdated_fact(memory):
+def test_forgetting_a_correction_s_thread_lets_the_earlier_fact_hold_again(memory):
     old = memory.remember("Desk 4A", "desk", thread_id="a")
     memory.remember("Desk 9C", "desk", thread_id="b")
     memory.forget_thread("b")
-    assert (memory.facts.all(), memory.facts.history("desk")) == ([], [memory.get(old)])
+    assert [fact.id for fact in memory.facts.all()] == [fact.id for fact in memory.facts.history("desk")] == [old]
 
 
 def test_an_expired_fact_is_not_served_even_before_it_is_erased(memory, clock):

@@ -71,11 +71,11 @@ def test_no_fact_is_stored_if_its_request_goes_while_it_is_compared(memory, open
 
 
 @pytest.mark.parametrize("way", ["message", "edit"])
-def test_an_answer_is_not_kept_if_what_it_repeats_goes_meanwhile(memory, way):
+def test_an_answer_is_kept_without_its_words_if_what_it_repeats_goes_meanwhile(memory, way):
     id = memory.write_conversational_memory(SAID, "user", "a")
     result = turn(memory, "What opens the Room1 safe?", "b", meanwhile=lambda number: WAYS[way](memory, id))
     assert CODE in result.answer
-    assert "not stored" in result.warnings[0]
+    assert memory.conversation.all("b")[-1].content == "Vault has [forgotten]."
     assert_gone(memory)
 
 
@@ -181,8 +181,8 @@ def test_what_repeats_it_in_other_threads_goes_too(memory, way):
     WAYS[way](memory, first(memory, "a"))
     assert_gone(memory)
     if way != "user":
-        assert [message.role for message in memory.conversation.recent("b")] == ["user", "user"]
-        assert [task.id for task in memory.tasks.all()] == [task_id]
+        assert [message.role for message in memory.conversation.all("b")] == ["user", "assistant"] * 2
+        assert [task.description for task in memory.tasks.all()] == ["Open a safe", "Dial [forgotten]"]
 
 
 @pytest.mark.parametrize(
@@ -238,7 +238,7 @@ def test_an_answer_from_a_loop_of_your_own_goes_with_the_record_that_has_its_cod
     )
     memory.forget(id)
     assert_gone(memory)
-    assert [message.content for message in memory.conversation.all("b")] == [asked]
+    assert [message.content for message in memory.conversation.all("b")] == [asked, "It is [forgotten]."]
 
 
 def test_an_answer_that_repeats_nothing_stays(memory):
@@ -340,7 +340,7 @@ def test_a_forgetting_inside_a_transaction_erases_its_traces_at_the_commit(memor
 @pytest.mark.parametrize("kind", ["facts", "knowledge_base"])
 def test_the_message_that_stated_a_forgotten_fact_or_note_is_not_recalled(memory, kind):
     turn(memory, SAID, "a", call("store_memory", text=SAID))
-    memory.origins.note(memory.write_knowledge_base(SAID, {"source": "note"})[0], "a", [first(memory, "a")])
+    memory.write_knowledge_base(SAID, {"source": "note"}, thread_id="a", message_ids=[first(memory, "a")])
     turn(memory, "What opens the Room1 safe?", "b", SEARCH)
     summarize_conversation(memory, Parrot(), "a")
     memory.forget(getattr(memory, kind).all()[0].id)

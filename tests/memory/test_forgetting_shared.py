@@ -32,7 +32,7 @@ def test_a_passage_leaves_its_readers(handbook, ana, way):
     look_it_up(ana)
     if way == "edited file":
         ingest(handbook, "Ask at the desk.")
-        assert ana.tool_log.all() == []
+        assert [entry.result for entry in ana.tool_log.all()] == ["[forgotten]"]
     if way == "passage":
         handbook.forget(handbook.files.all()[0].ids[0])
     elif way == "scope":
@@ -40,7 +40,7 @@ def test_a_passage_leaves_its_readers(handbook, ana, way):
     else:
         handbook.files.forget(source)
     assert CODE not in stored(ana)
-    assert [message.content for message in ana.conversation.all()] == ["Room1 safe?"]
+    assert [message.content for message in ana.conversation.all()] == ["Room1 safe?", "Vault has [forgotten]."]
 
 
 @pytest.mark.parametrize("way", ["thread", "scope"])

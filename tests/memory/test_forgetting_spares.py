@@ -20,7 +20,7 @@ UNLIKE = [
 def test_a_note_from_two_threads_stays_until_both_have_gone(memory, order):
     for thread_id in "ab":
         agent_for(memory, Parrot(call("store_memory", text="Avoids nuts."))).call_agent("I avoid nuts.", thread_id)
-        memory.origins.note(memory.write_knowledge_base("Likes tea.")[0], thread_id)
+        memory.write_knowledge_base("Likes tea.", thread_id=thread_id)
     memory.forget_thread(order[0])
     assert [fact.content for fact in memory.facts.all()] == ["Avoids nuts."]
     assert [passage.text for passage in memory.knowledge_base.all()] == ["Likes tea."]
@@ -50,7 +50,7 @@ def test_statements_that_differ_only_in_symbols_case_or_script_are_all_kept(memo
 
 
 def test_a_plain_repeat_adds_nothing(memory):
-    for text in ("Plays the oboe.", "plays  the Oboe", "PLAYS THE OBOE!"):
+    for text in ("Plays the oboe.", "plays  the oboe", "PLAYS THE OBOE!"):
         memory.write_entity("Marta", "person", text)
         memory.remember(text, "hobby")
     assert memory.entities.named("Marta").notes == ["Plays the oboe."]

@@ -77,8 +77,8 @@ class Machine(RuleBasedStateMachine):
         self.hold_turn(statement(number), thread_id, tool)
         [id] = [each.id for each in self.memory.conversation.all(thread_id) if each.content == statement(number)]
         self.kept[number] = Told(thread_id, id, tool)
-        if tool == "note":  # the tool stores a fact, and the bare core's stores a passage
-            self.memory.origins.note(self.memory.write_knowledge_base(statement(number))[0], thread_id, [id])
+        if tool == "note":
+            self.memory.write_knowledge_base(statement(number), thread_id=thread_id, message_ids=[id])
 
     @rule(thread_id=threads, tool=tools)
     def ask(self, thread_id, tool):

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from helpers.agent.extensions.relations import extract_relations
 from helpers.errors import InvalidInputError, NotFoundError
+from helpers.memory.extracting import extract_relations
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import ModelError
-from helpers.memory.message_index import passages
 from helpers.retrieval import load_reranker
 from helpers.retrieval.dialogue import asked_about
+from helpers.retrieval.message_index import passages
 
 
 @given(st.text(st.sampled_from("ab1 .?\n\t。-"), max_size=300), st.integers(5, 60))

@@ -1,8 +1,7 @@
 """Writing episodes from the agent's own turns."""
 
-from ...memory.full import with_add_ons
 from ...text import one_line
-from ..turn import Extension, TurnView
+from ..extension import Extension, TurnView
 
 
 class RecordEpisodes(Extension):
@@ -13,7 +12,7 @@ class RecordEpisodes(Extension):
             return
         setbacks = [f"{step.name} failed: {one_line(step.error)}" for step in turn.steps if step.error]
         used = ", ".join(dict.fromkeys(step.name for step in turn.steps))
-        with_add_ons(turn.memory).episodes.write(
+        turn.memory.episodes.write(
             turn.query,
             answer,
             success=not turn.steps[-1].error,

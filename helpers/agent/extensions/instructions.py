@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from ...checks import check_name, check_text
-from ...memory.full import MemoryManager
 from ...memory.instructions import DEFAULT_NAME, Instructions
+from ...memory.manager import MemoryManager
 from ...models.chat import ChatModel
 from ...text import escape_for_prompt
-from ..turn import Extension
+from ..extension import Extension
 
 INSTRUCTION = (
     "Update an assistant's rules from the user's feedback. Replace a rule that the feedback contradicts, keep any "

@@ -5,11 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ...memory.full import MemoryManager
-from ...memory.origins import Origin
+from ...memory.manager import MemoryManager
 from ...memory.task_edits import TaskEdit
+from ..extension import Extension
 from ..toolbox import ToolContext
-from ..turn import Extension
 
 TaskId = Annotated[str, Field(pattern=r"^task_[0-9a-f]{16}$")]
 
@@ -86,7 +85,7 @@ class WorkingMemory(Extension):
         return f"Closed the task: {task.description}"
 
     def _record(self, edit: TaskEdit, context: ToolContext) -> None:
-        self._tasks.edits.record(edit, Origin.of(context.thread_id, context.message_ids))
+        self._tasks.edits.record(edit, context.message_ids)
 
 
 def ask_user(question: str) -> str:

@@ -9,15 +9,12 @@ from typing import Self
 
 from ...checks import check_choice
 from ...errors import HelpersError, InvalidInputError, NotFoundError
-from ...memory.entity import extract_entities
-from ...memory.extraction import said_in_turn
-from ...memory.facts.learning import extract_facts
-from ...memory.full import MemoryManager, with_add_ons
 from ...memory.jobs import Job, JobQueue
-from ...memory.origins import as_read
+from ...memory.manager import MemoryManager
 from ...models.chat import ChatModel, ModelWrapper, Reply, Request
 from ...text import one_line
-from ..turn import Extension, TurnView
+from ..extension import Extension, TurnView
+from ..write_back import said_in
 
 logger = logging.getLogger(__name__)
 
@@ -25,25 +22,13 @@ Handler = Callable[[MemoryManager, ChatModel, Job], object]
 POLL_SECONDS = 0.5
 
 
-def _learn_facts(memory: MemoryManager, llm: ChatModel, job: Job) -> None:
-    said = memory.conversation.get(job.payload["message_id"])
-    if said.is_withheld:
-        return
-    with as_read({said.id: said.content}):
-        extract_facts(
-            memory, llm, said.content, thread_id=said.thread_id, message_ids=[said.id], said_at=said.timestamp
-        )
+def _learn(memory: MemoryManager, llm: ChatModel, job: Job) -> None:
+    message = memory.conversation.get(job.payload["message_id"])
+    if not message.is_withheld:
+        memory.learner.learn(llm, [memory.learner.said_in(message)], [job.kind])
 
 
-def _learn_entities(memory: MemoryManager, llm: ChatModel, job: Job) -> None:
-    said = memory.conversation.get(job.payload["message_id"])
-    if said.is_withheld:
-        return
-    with as_read({said.id: said.content}):
-        extract_entities(memory, llm, said.content, thread_id=said.thread_id, message_ids=[said.id])
-
-
-HANDLERS: dict[str, Handler] = {"facts": _learn_facts, "entities": _learn_entities}
+HANDLERS: dict[str, Handler] = {"facts": _learn, "entities": _learn}
 
 
 class LearnLater(Extension):
@@ -55,8 +40,8 @@ class LearnLater(Extension):
     def after_turn(self, turn: TurnView, answer: str) -> None:
         for kind in self.kinds:
             with turn.memory.stores.transaction():
-                for said in said_in_turn(turn):
-                    with_add_ons(turn.memory).jobs.add(kind, {"message_id": said.message_ids[0]}, turn.thread_id)
+                for said in said_in(turn):
+                    turn.memory.jobs.add(kind, {"message_id": said.sources[0]}, turn.thread_id)
             turn.emit("write", f"a job, to learn {kind} later")
 
 

@@ -6,13 +6,14 @@ from typing import Annotated
 
 import typer
 
-from ...agent.full import Agent
+from ...agent.loop import Agent
+from ...agent.results import AgentResult
 from ...agent.startup import start_up
 from ...agent.toolbox import Toolbox
-from ...agent.turn import AgentResult, PendingCall
 from ...common_tools import register_common_tools
 from ...errors import HelpersError
-from ...memory.full import open_memory
+from ...memory.checkpoints import PendingCall
+from ...memory.manager import open_memory
 from ...models.connect import connect_llm
 from ...views import printable, show_progress
 from ...views.results import call_text, source_label, waiting_call

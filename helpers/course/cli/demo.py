@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ...agent.full import Agent
+from ...agent.loop import Agent
 from ...agent.toolbox import Toolbox
 from ...common_tools import register_common_tools
 from ...models.connect import connect_llm

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ...memory.full import open_memory
+from ...memory.manager import open_memory
 from ...views import printable
 from .options import DatabaseOption, User
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ...memory.full import MemoryManager, open_memory
+from ...memory.manager import MemoryManager, open_memory
 from .options import DatabaseOption
 
 

@@ -7,7 +7,7 @@ import typer
 
 from ... import transfer
 from ...errors import InvalidInputError
-from ...memory.full import MemoryManager, open_memory
+from ...memory.manager import MemoryManager, open_memory
 from ...models.embeddings import load_embeddings
 from ...settings import load_settings
 from ...stores.manager import StoreManager

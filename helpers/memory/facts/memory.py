@@ -1,7 +1,7 @@
 """Fact memory: short statements that can be corrected, and that strengthen with use."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
 from typing import Any
@@ -10,15 +10,20 @@ from langchain_core.documents import Document
 
 from ...checks import check_choice, check_count, check_name, check_text, check_time
 from ...errors import InvalidInputError
+from ...retrieval.hits import Hit
 from ...stamps import content_id
+from ...stores.database import SHARED_SCOPE
 from ...stores.vectors import Filter, Row, Strategy, rank_stores
-from ...text import one_line, wording
-from ..base import Hit, Section, Statement, VectorMemory
+from ...text import contains_phrase, one_line, wording
+from ..base import VectorMemory, not_found
+from ..entities.record import describe_again
 from ..expiry import ExpiryMemory
-from ..manager import SHARED_SCOPE, MemoryManager
-from ..origins import Origin
-from .history import NO_END, Fact, FactTable, ended
-from .outdating import outdate_claims
+from ..origins import Sources
+from ..scope import Scope
+from ..sections import Section
+from ..words import stems_in
+from . import timeline
+from .history import NO_END, Fact, FactTable, ended, holding
 from .strength import FIRST_STRENGTH, IMPORTANCE, recalled, score_parts, strength
 
 When = datetime | date | str
@@ -31,18 +36,22 @@ FACTS_TO_WEIGH = 20  # for one search, at least
 
 
 class FactMemory(VectorMemory[Fact]):
-    """A user's facts. Their table is the record, and the vector store is its index."""
+    """A user's facts. Their table is the record, and the vector store is its index.
+
+    A fact that has a subject is saved and forgotten here too. It is found and shown as a part of its entity.
+    """
 
     name = "fact"
     prefix = "fact"
     record_type = Fact
-    in_prompts = "Fact memory is what you know about the user, as it stands now."
+    text_fields = ("title", "content")
+    has_random_ids = True
     place = 50
     time_key = "since"
 
-    def __init__(self, memory: MemoryManager, expiries: ExpiryMemory) -> None:
-        super().__init__(memory, memory.stores.get_fact_store())
-        self.table = FactTable(memory)
+    def __init__(self, scope: Scope, expiries: ExpiryMemory) -> None:
+        super().__init__(scope, scope.stores.get_fact_store())
+        self.table = FactTable(scope.stores)
         self._expiries = expiries
 
     # Writing
@@ -66,10 +75,10 @@ class FactMemory(VectorMemory[Fact]):
 
         `since` is when it began to hold, by default now. A repeat returns the id of the fact that it repeats.
         """
-        stamps = self._memory.stamps
+        stamps = self._scope.stamps
         content = check_text(content, "The fact").strip()
         key = None if key is None else check_name(key, "key")
-        origin = Origin.of(thread_id, message_ids)
+        sources = Sources.of(thread_id, message_ids)
         fact = Fact(
             id=content_id(self.prefix, key, content, stamps.new_id(self.prefix)),
             title=one_line(check_text(title or key or content, "title"), 60),
@@ -79,7 +88,7 @@ class FactMemory(VectorMemory[Fact]):
             source=check_name(source, "source"),
             since=stamps.now() if since is None else check_time(since),
             expires_at=None if expires_at is None else check_time(expires_at),
-            origins=(origin,),
+            origins=(sources.origin,),
             used_at=stamps.now(),
             strength_when_used=FIRST_STRENGTH,
             key="",
@@ -88,18 +97,13 @@ class FactMemory(VectorMemory[Fact]):
             raise InvalidInputError(f"The fact would expire ({expires_at}) before it holds ({since}). Check the dates.")
         if key is not None and replaces is not None:
             raise InvalidInputError("Got both key and replaces. Give one: each says which fact is superseded.")
-        entry = self._embed(fact)  # which is slow, so it comes before the transaction
-        with self._memory.stores.transaction():
+        vectors = self.embed([fact])  # which is slow, so it comes before the transaction
+        with self._scope.stores.transaction():
             fact = replace(fact, key=key or self._key_for(content, replaces))
             if since is None:
                 fact = replace(fact, since=stamps.now())  # after any writer that this one has waited for
-            kept = self._place(fact, entry)
-            self._memory.origins.add([kept.id], origin)
-        return kept.id
-
-    def put(self, record: Fact) -> None:
-        with self._memory.stores.transaction():
-            self._place(record, self._embed(record), may_repeat=False)
+            [saved] = self._scope.save(self, [fact], sources, vectors)
+        return saved.id
 
     def _key_for(self, content: str, replaces: str | None) -> str:
         """A fact without a key joins the history in which these words were said before, or starts its own."""
@@ -107,44 +111,86 @@ class FactMemory(VectorMemory[Fact]):
             return self.get(replaces).key
         return self.table.key_of_wording(content) or content_id("key", wording(content))
 
-    def _place(self, new: Fact, entry: Row, may_repeat: bool = True) -> Fact:
-        """Put a fact in its place in time, which ends the one before it. A repeat only adds to the fact it repeats."""
-        running = self.table.not_ended(new.since, [new.key])
-        if may_repeat and (old := self._repeated(new, running)):
-            importance = old.importance if new.importance == "mid" else new.importance  # "mid" is the default
-            kept = replace(old, importance=importance, expires_at=new.expires_at or old.expires_at)
-            if kept != old:
-                self.table.save([kept])
-                self.store.update_metadata({kept.id: {"importance": kept.importance}})
-        else:
-            later = [fact for fact in running if fact.since > new.since]
-            kept = ended(new, later[0].since) if later else new
-            self.table.save([ended(fact, new.since) for fact in running if fact not in later])
-            self.table.insert([kept])
-            self.store.add_rows([replace(entry, metadata=_details(kept))])
-            if may_repeat and kept.holds_at(self._memory.stamps.now()):
-                for corrected in running:
-                    if corrected not in later:
-                        outdate_claims(self._memory, corrected, new.content, new.origins[0])
-        if kept.expires_at:
-            self._expiries.set(kept.id, kept.expires_at)
-        return kept
+    def repeated_by(self, record: Fact) -> Fact | None:
+        """A message that is read again must not undo a later correction, so it repeats the fact that it first gave."""
+        [origin] = record.origins
+        links = self._scope.origins.naming(origin.message_ids)
+        for fact in self.table.with_ids([id for id, origin_id in links if origin_id == origin.id]):
+            if fact.key == record.key and wording(fact.content) == wording(record.content):
+                return fact
+        return timeline.repeated(self.table, record)
 
-    def _repeated(self, new: Fact, running: list[Fact]) -> Fact | None:
-        """Find the fact that `new` only repeats. A message that is read again must not undo a later correction."""
-        origin = new.origins[0]
-        read_before = [
-            id for id, origin_id in self._memory.origins.naming(origin.message_ids) if origin_id == origin.id
+    def embed(self, records: Sequence[Fact]) -> list[Row]:
+        facts = [fact for fact in records if not fact.subject]
+        contents = [fact.content for fact in facts]
+        return self.store.embed_rows(contents, ids=[fact.id for fact in facts], embed_as=list(map(_found_by, facts)))
+
+    def put(self, records: Sequence[Fact], vectors: Sequence[Row]) -> None:
+        stored = {fact.id: fact for fact in self.table.with_ids([fact.id for fact in records])}
+        entries = iter(vectors)
+        for fact in records:
+            old = stored.get(fact.id)
+            if old is None:
+                self._add(fact)
+            else:
+                self._change(old, fact)
+            if not fact.subject:
+                about = _details(fact)
+                for entry in self.store.get_by_ids([fact.id] if old else []):
+                    about["thread_id"] = entry.metadata.get("thread_id")
+                self.store.add_rows([replace(next(entries), id=fact.id, metadata=about)])
+            stored[fact.id] = fact
+        describe_again(self._scope.stores, self.table, records, self._scope.stamps.now())
+
+    def _add(self, new: Fact) -> None:
+        """Put a fact in its place in time, which ends the one before it."""
+        new, superseded = timeline.place(self.table, new)
+        self.table.insert([new])
+        self._set_expiry(new)
+        for old in superseded:
+            if old.said_again and (again := timeline.resumed(old, new, self._scope.stamps.new_id(self.prefix))):
+                self._scope.origins.insert((again.id, origin) for origin in self._scope.origins.of([old.id])[old.id])
+                self._scope.save(self, [again])
+            elif not old.subject and new.holds_at(self._scope.stamps.now()) and not new.expires_at:
+                self._end_retellings(old, new)
+
+    def _change(self, old: Fact, new: Fact) -> None:
+        self.table.save([new])
+        if new.expires_at != old.expires_at:
+            self._set_expiry(new)
+            if new.expires_at:
+                timeline.close_gaps(self.table, [new])
+            else:
+                self._expiries.remove(self._expiries.attached_to([new.id]))
+                timeline.place(self.table, new)
+
+    def _set_expiry(self, fact: Fact) -> None:
+        if fact.expires_at:
+            self._expiries.set(fact.id, fact.expires_at)
+
+    def _end_retellings(self, old: Fact, new: Fact) -> None:
+        """End what the old fact's message said of its entities, since a prompt would show that with no date."""
+        said_again = {id for id, _ in self._scope.origins.naming(new.origins[0].message_ids if new.origins else ())}
+        outdated = [fact for fact in self._retellings(old) if fact.id not in said_again and fact.type != "alias"]
+        self._scope.save(self, [ended(fact, max(fact.since, new.since)) for fact in outdated])
+
+    def _retellings(self, fact: Fact) -> list[Fact]:
+        """Return the facts about the entities that this one names, which came from its messages and nowhere else."""
+        origins = self._scope.origins
+        said_in = {id for origin in origins.of([fact.id])[fact.id] for id in origin.message_ids}
+        siblings = self._in_full(self.table.with_ids([id for id, _ in origins.naming(said_in)]))
+        return [
+            sibling
+            for sibling in siblings
+            if sibling.subject and contains_phrase(fact.content, sibling.subject.name)
+            if all(said_in.intersection(origin.message_ids) for origin in sibling.origins)
         ]
-        candidates = [fact for fact in self.table.with_ids(read_before) if fact.key == new.key]
-        candidates += [fact for fact in running if fact.holds_at(new.since)]
-        return next((fact for fact in candidates if wording(fact.content) == wording(new.content)), None)
 
     def update(
         self, id: str, *, title: str | None = None, importance: str | None = None, expires_at: When | None = None
     ) -> Fact:
         """Change how a fact is kept. To change what it says, write a new one with `replaces=id`."""
-        with self._memory.stores.transaction():
+        with self._scope.stores.transaction():
             fact = self.get(id)
             if title is not None:
                 fact = replace(fact, title=one_line(check_text(title, "title"), 60))
@@ -152,26 +198,23 @@ class FactMemory(VectorMemory[Fact]):
                 fact = replace(fact, importance=check_choice(importance, IMPORTANCE, "importance"))
             if expires_at is not None:
                 fact = replace(fact, expires_at=check_time(expires_at))
-                self._expiries.set(id, check_time(expires_at))
-            self.table.save([fact])
-            self.store.add_rows([self._embed(fact)])
+            self._scope.save(self, [fact])
             return self.get(id)
 
     def mark_used(self, hits: Sequence[Hit]) -> None:
         """Strengthen these facts. Nothing is embedded again."""
         if hits := [hit for hit in hits if hit.parts]:  # the others were only in the profile
-            with self._memory.stores.transaction():
+            with self._scope.stores.transaction():
                 facts = self._with_strength(self.table.with_ids([hit.id for hit in hits]))
-                self.table.save([recalled(fact, self._memory.stamps.now()) for fact in facts])
-
-    def _embed(self, fact: Fact) -> Row:
-        words = fact.content if fact.title == one_line(fact.content, 60) else f"{fact.title}: {fact.content}"
-        return self.store.embed_rows([fact.content], [_details(fact)], ids=[fact.id], embed_as=[words])[0]
+                self.table.save([recalled(fact, self._scope.stamps.now()) for fact in facts])
 
     # Reading
 
     def _record(self, document: Document) -> Fact:
-        fact: Fact = self._memory.get(str(document.id))  # which may be in a shared scope
+        id = str(document.id)
+        fact: Fact | None = self._scope.find_many([id], shared=True).get(id)
+        if fact is None:
+            raise not_found(id)
         return fact
 
     def find_many(self, ids: Sequence[str]) -> dict[str, Fact]:
@@ -180,7 +223,7 @@ class FactMemory(VectorMemory[Fact]):
     def all(self, filter: Filter | None = None, *, on: When | None = None) -> list[Fact]:
         """Return the facts that hold now, or that held `on` a date."""
         moment = self._moment(on)
-        facts = [fact for fact in self.table.not_ended(moment) if fact.holds_at(moment)]
+        facts = holding(self.table.not_ended(moment), moment)
         if filter:
             passing = {document.id for document in self.store.documents(filter)}
             facts = [fact for fact in facts if fact.id in passing]
@@ -194,8 +237,8 @@ class FactMemory(VectorMemory[Fact]):
     def current(self, key_or_id: str, on: When | None = None) -> Fact | None:
         """Return the fact of that history that holds now, or that held `on` a date."""
         moment = self._moment(on)
-        holding = [fact for fact in self.table.not_ended(moment, [self._key_of(key_or_id)]) if fact.holds_at(moment)]
-        return next(iter(self._in_full(holding)), None)
+        facts = holding(self.table.not_ended(moment, [self._key_of(key_or_id)]), moment)
+        return next(iter(self._in_full(facts)), None)
 
     def _key_of(self, key_or_id: str) -> str:
         key_or_id = check_name(key_or_id, "key")
@@ -203,17 +246,17 @@ class FactMemory(VectorMemory[Fact]):
         return named[0].key if named else key_or_id
 
     def _with_strength(self, facts: Sequence[Fact]) -> list[Fact]:
-        now = self._memory.stamps.now()
+        now = self._scope.stamps.now()
         return [replace(fact, strength=strength(fact, now)) for fact in facts]
 
     def _in_full(self, facts: Sequence[Fact]) -> list[Fact]:
-        origins = self._memory.origins.of([fact.id for fact in facts])
+        origins = self._scope.origins.of([fact.id for fact in facts])
         return [replace(fact, origins=tuple(origins[fact.id])) for fact in self._with_strength(facts)]
 
     def _moment(self, on: When | None) -> datetime:
         """A date without a time means the end of that day."""
         if on is None:
-            return self._memory.stamps.now()
+            return self._scope.stamps.now()
         moment = check_time(on)
         is_a_day = str(on) in (f"{moment:%Y-%m-%d}", f"{moment:%Y%m%d}")
         return datetime.combine(moment, time.max, moment.tzinfo) if is_a_day else moment
@@ -236,7 +279,7 @@ class FactMemory(VectorMemory[Fact]):
         scopes = {kind.store: kind for kind in (self, *self._in_shared_scopes())}
         depth = max(2 * k, FACTS_TO_WEIGH)
         while True:
-            ranked = rank_stores(list(scopes), query, depth, filter, strategy or self._memory.strategy)
+            ranked = rank_stores(list(scopes), query, depth, filter, strategy or self._scope.strategy)
             matches = [each for each in ranked if sum(each.parts.values()) >= min_relevance]
             hits = []
             for store, kind in scopes.items():
@@ -253,13 +296,13 @@ class FactMemory(VectorMemory[Fact]):
             relevance[document.metadata["key"]] = max(relevance[document.metadata["key"]], score)
         matched = {document.id: document.metadata for document, _ in matches}
         hits = []
-        for fact in self._with_strength(self.table.not_ended(moment, relevance)):
-            if fact.holds_at(moment) and (fact.id in matched or not exact):
+        for fact in self._with_strength(holding(self.table.not_ended(moment, relevance), moment)):
+            if fact.id in matched or not exact:
                 parts = score_parts(fact, relevance[fact.key], moment)
                 about = _details(fact) | {"thread_id": matched.get(fact.id, {}).get("thread_id")}
                 about |= {"access_count": fact.access_count, "strength": fact.strength}
-                if self._memory.is_shared_scope and fact.source == "user":  # its reader is not the one who said it
-                    about["source"] = self._memory.user_id.removeprefix(SHARED_SCOPE)
+                if self._scope.is_shared and fact.source == "user":  # its reader is not the one who said it
+                    about["source"] = self._scope.user_id.removeprefix(SHARED_SCOPE)
                 hits.append(Hit(fact.id, fact.content, sum(parts.values()), about, parts))
         return hits
 
@@ -272,15 +315,15 @@ class FactMemory(VectorMemory[Fact]):
 
     # Prompts
 
-    def recalled_sections(self, query: str) -> list[Section]:
+    def profile(self, query: str) -> Section:
         """Return the profile: important facts, then those that bear on the query, then all others, newest first."""
-        now = self._memory.stamps.now()
+        now = self._scope.stamps.now()
         facts = self.table.newest(now, PROFILE_FACTS)
         if len(facts) == PROFILE_FACTS:
             important = self.store.documents({"importance": {"$in": list(IMPORTANT)}})
             facts += self.table.with_ids([str(entry.id) for entry in important])
-        standing = [Hit(fact.id, fact.content, 0.0, _details(fact)) for fact in facts if fact.holds_at(now)]
-        relevant = self.recall(query, FACTS_TO_WEIGH, strengthen=False) if facts or self._memory.shared else []
+        standing = [Hit(fact.id, fact.content, 0.0, _details(fact)) for fact in holding(facts, now)]
+        relevant = self.recall(query, FACTS_TO_WEIGH, strengthen=False) if facts or self._scope.shared else []
         scored = {hit.id: hit for hit in relevant}
         first = [
             scored.get(hit.id, hit) for level in IMPORTANT for hit in standing if hit.metadata["importance"] == level
@@ -289,8 +332,8 @@ class FactMemory(VectorMemory[Fact]):
         for hit in [*first, *relevant, *standing]:
             hits.setdefault(hit.id, hit)
         section = self.section(list(hits.values()))
-        days = (check_time(hit.metadata["since"]).astimezone(self._memory.timezone).date() for hit in section.hits)
-        return [replace(section, items=tuple(f"[{day}] {item}" for day, item in zip(days, section.items, strict=True)))]
+        days = (check_time(hit.metadata["since"]).astimezone(self._scope.timezone).date() for hit in section.hits)
+        return replace(section, items=tuple(f"[{day}] {item}" for day, item in zip(days, section.items, strict=True)))
 
     def section(self, hits: Sequence[Hit]) -> Section:
         """Format facts for a prompt. Each is quoted, or a small model answers "My desk is 9C" as if it had a desk."""
@@ -299,31 +342,48 @@ class FactMemory(VectorMemory[Fact]):
         return self._section("Fact memory", "What the user has told you, as it stands now.", hits, items)
 
     def outdated_messages(self, hits: Sequence[Hit]) -> set[str]:
-        sources = self.table.sources({hit.metadata["key"] for hit in hits})
+        """Return the ids of the messages that stated an earlier version of these facts, or that echo one."""
         served = {hit.id for hit in hits}
-        superseded = {source_id for source_id, _, has_ended in sources if has_ended}
-        return superseded - {source_id for source_id, fact_id, _ in sources if fact_id in served}
+        now = self._scope.stamps.now()
+        versions = self.table.with_keys({hit.metadata["key"] for hit in hits})
+        earlier = [fact.id for fact in versions if fact.id not in served and fact.since <= now]
+        if not earlier:
+            return set()
+        outdated = self._stated_in(earlier) - self._stated_in(served)
+        echoes = self._scope.echoes.naming(earlier)
+        still_true = stems_in(" ".join(hit.text for hit in hits), {echo.word for echo in echoes})
+        return outdated | {echo.record_id for echo in echoes if echo.word not in still_true}
+
+    def _stated_in(self, ids: Iterable[str]) -> set[str]:
+        return {id for origins in self._scope.origins.of(ids).values() for each in origins for id in each.message_ids}
 
     # Forgetting
 
     def parts_of(self, ids: Sequence[str]) -> list[str]:
-        """The fact that stands now takes its history with it. An earlier one, or one that has not begun, goes alone."""
-        now = self._memory.stamps.now()
-        standing = {fact.key for fact in self.table.with_ids(ids) if fact.since <= now < (fact.until or NO_END)}
-        return [fact.id for fact in self.table.with_keys(standing) if fact.until and fact.until <= now]
+        """The fact that stands now takes its history with it, unless it was to expire. Any other fact goes alone."""
+        now = self._scope.stamps.now()
+        named = [fact for fact in self.table.with_ids(ids) if not fact.subject]
+        standing = {fact.key for fact in named if fact.since <= now < (fact.until or NO_END) and not fact.expires_at}
+        history = [fact for fact in self.table.with_keys(standing) if fact.until and fact.until <= now]
+        return [fact.id for fact in history] + [
+            each.id for fact in [*named, *history] for each in self._retellings(fact)
+        ]
 
-    def stated_in(self, ids: Sequence[str]) -> list[Statement]:
-        return self._statements({fact.id: fact.content for fact in self.table.with_ids(ids)})
+    def is_statement(self, record: Fact) -> bool:
+        return record.subject is None
 
     def remove(self, ids: Sequence[str]) -> list[str]:
+        """Delete facts. Those of an entity count only as their entity, when it has no other."""
         facts = self.table.with_ids(ids)
         self.table.delete(ids)
         self.store.delete(list(ids))
-        now = self._memory.stamps.now()
-        for planned in (fact for fact in facts if fact.since > now):  # the fact before it no longer ends then
-            before = [fact for fact in self.table.not_ended(now, [planned.key]) if fact.until == planned.since]
-            self.table.save([replace(fact, until=planned.until) for fact in before])
-        return [fact.id for fact in facts]
+        timeline.close_gaps(self.table, facts)
+        emptied = describe_again(self._scope.stores, self.table, facts)
+        return [fact.id for fact in facts if not fact.subject] + emptied
+
+
+def _found_by(fact: Fact) -> str:
+    return fact.content if fact.title == one_line(fact.content, 60) else f"{fact.title}: {fact.content}"
 
 
 def _details(fact: Fact) -> dict[str, Any]:

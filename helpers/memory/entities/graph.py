@@ -2,16 +2,17 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from ..checks import check_count, check_text
-from ..errors import InvalidInputError, NotFoundError
-from ..text import contains_phrase, words
-from .base import Section
-from .claims import claim_id, folded, name_id
-from .entity import MENTION, Entity, EntityMemory, Relation, tidy
-from .origins import Origin
+from ...checks import check_count, check_text
+from ...errors import InvalidInputError, NotFoundError
+from ...retrieval.hits import Hit
+from ...text import contains_phrase, words
+from ..origins import Sources
+from ..sections import Section
+from .memory import MENTION, EntityMemory, tidy
+from .record import Entity, Relation, folded, name_id
 
 KEYWORD_MATCHES = 50  # entities that are checked for a name or an alias
 
@@ -22,6 +23,7 @@ class Path:
 
     relations: tuple[Relation, ...]  # one for each hop
     end: Entity
+    facts: tuple[str, ...] = field(default=(), compare=False, repr=False)  # the ids behind the relations
 
     def __str__(self) -> str:
         return " ".join(map(str, self.relations))
@@ -37,28 +39,28 @@ class EntityGraph(EntityMemory):
 
         Where two entities share a name, give the id in its place.
         """
-        origin = Origin.of(thread_id, message_ids)
+        sources = Sources.of(thread_id, message_ids)
         label = tidy(label, "label")
-        with self._memory.stores.transaction():
+        with self._scope.stores.transaction():
             first = self._known(subject)
             second = self._known(object)
             if first.id == second.id:
                 raise InvalidInputError(f"{subject!r} and {object!r} are one entity. Use an attribute or a note.")
-            self.add_claims(first, [("to", label, second.name, second.id)], origin)
-            self.add_claims(second, [("from", label, first.name, first.id)], origin)
+            self._state(first, [("to", label, second.name, second.id)], sources)
+            self._state(second, [("from", label, first.name, first.id)], sources)
         return Relation(first.name, label, second.name)
 
     def unrelate(self, subject: str, label: str, object: str) -> None:
         """Take a relation away. Both entities stay."""
-        memory = self._memory
-        with memory.stores.transaction():
+        with self._scope.stores.transaction():
             first = self._known(subject)
             second = self._known(object)
-            for entity, kind, other in ((first, "to", second), (second, "from", first)):
-                id = claim_id(entity.id, kind, tidy(label, "label"), other.name, other.id)
-                for origin in memory.origins.of([id])[id]:
-                    self.add_claims(entity, [MENTION], origin)
-                memory.forgetting.delete([id])
+            for entity, type, other in ((first, "to", second), (second, "from", first)):
+                key = self._fact(entity, (type, tidy(label, "label"), other.name, other.id), Sources()).key
+                for fact in self._facts.history(key):
+                    for origin in fact.origins:
+                        self._state(entity, [MENTION], Sources(origin.message_ids, origin.thread_id))
+                    self._forgetting.delete([fact.id])
 
     def _known(self, name: str) -> Entity:
         for entity in [*self._called(check_text(name, "name")), *map(self._record, self.store.get_by_ids([name]))]:
@@ -90,22 +92,24 @@ class EntityGraph(EntityMemory):
         while queue and len(queue[0].relations) < hops:
             path = queue.popleft()
             seen.add(path.end.id)  # only now, so that a relation between two of the starts is reported too
-            links = [claim for claim in self._memory.claims.of([path.end.id]) if claim.kind in ("to", "from")]
+            links = [fact for fact in self._facts.table.about([path.end.id]) if fact.type in ("to", "from")]
             for link in reversed(links):  # the newest first
-                if link.refers_to in seen:
+                if link.until or link.refers_to in seen:
                     continue
                 for other in self.find_many([str(link.refers_to)]).values():
                     seen.add(other.id)
-                    subject, object = (link.name, link.value) if link.kind == "to" else (link.value, link.name)
-                    queue.append(Path((*path.relations, Relation(subject, link.label, object)), other))
+                    subject, object = (
+                        (path.end.name, link.content) if link.type == "to" else (link.content, path.end.name)
+                    )
+                    relation = Relation(subject, link.title, object)
+                    queue.append(Path((*path.relations, relation), other, (*path.facts, link.id)))
                     yield queue[-1]
 
     def connections(self, text: str, hops: int = 2, limit: int = 8) -> Section:
         """Format those paths for a prompt. One that another continues is left out."""
-        paths = self.traverse(text, hops, limit)
+        paths = self.traverse(text, hops, limit) if self._facts.table.has_references() else []
         continued = {path.relations[:-1] for path in paths}
         items = [str(path) for path in paths if path.relations not in continued]
-        return self._section("Connections", "How those named in the request are linked to others.", [], items)
-
-    def recalled_sections(self, query: str) -> list[Section]:
-        return [self.connections(query)] if self._memory.claims.has_references() else []
+        hits = [Hit(path.facts[-1], f"{path.relations[-1].label} {path.end.name}", 0.0, {}) for path in paths]
+        section = self._section("Connections", "How those named in the request are linked to others.", [], items)
+        return replace(section, also_shown=tuple(hits))

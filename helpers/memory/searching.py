@@ -6,14 +6,15 @@ from typing import Literal, Protocol
 
 from ..checks import check_choice, check_count, check_text, check_time
 from ..errors import InvalidInputError
-from ..memory.base import Hit
-from ..memory.claims import folded
-from ..memory.graph import EntityGraph
+from ..retrieval.hits import Hit
+from ..retrieval.messages import as_read
+from ..retrieval.rerank import RERANKER_SHARE, Reranker, load_reranker, rerank_depth, verdicts
 from ..stores.filters import both
 from ..stores.vectors import STRATEGIES, Filter, Strategy
 from ..text import contains_phrase
-from .messages import DialogueMemory, as_read
-from .rerank import RERANKER_SHARE, Reranker, load_reranker, rerank_depth, verdicts
+from .conversation import ConversationMemory
+from .entities.graph import EntityGraph
+from .entities.record import folded
 
 SearchStrategy = Strategy | Literal["graph"]
 Rerank = bool | Reranker
@@ -54,7 +55,7 @@ def search(
         raise InvalidInputError(f"rerank is {rerank!r}. Use True, or load_reranker(name) for another model.")
     filter = both(filter, _between(records.time_key, since, until))
     reranker = load_reranker() if rerank is True else rerank or None
-    if isinstance(records, DialogueMemory) and (strategy or records.strategy) == "hybrid":
+    if isinstance(records, ConversationMemory) and (strategy or records.strategy) == "hybrid":
         return records.search(query, k, filter, "hybrid", reranker=reranker)
     depth = rerank_depth(k) if reranker else k
     if strategy == "graph":

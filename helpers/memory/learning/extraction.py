@@ -9,15 +9,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, Field, create_model, model_validator
-from sqlalchemy import select
+from pydantic import BaseModel, Field, create_model, field_validator, model_validator
 
-from ..agent.turn import TurnView
-from ..models.chat import ChatModel
-from ..text import escape_for_prompt, truncate_to_tokens
-from .conversation import Message
-from .entity import Mention
-from .manager import MemoryManager
+from ...models.chat import ChatModel
+from ...retrieval.message import Message
+from ...text import escape_for_prompt, truncate_to_tokens
+from ..entities.memory import ENTITY_TYPES
+from ..origins import Sources
 
 QUESTION_LENGTH = 400  # the characters at the end of the assistant's message that are shown
 
@@ -32,6 +30,18 @@ class Statement(BaseModel):
         """Accept a fact that has no quote, from a server that does not enforce the schema."""
         found = {"fact": found} if isinstance(found, str) else found
         return {"quote": "", **found} if isinstance(found, dict) else found
+
+
+class Mention(BaseModel):
+    # The limits steer servers that enforce a schema. Others may stray, and one stray must not lose the rest.
+    name: str = Field(json_schema_extra={"maxLength": 60})
+    type: str = Field(json_schema_extra={"enum": list(ENTITY_TYPES)})
+    description: str = Field(json_schema_extra={"maxLength": 120})
+
+    @field_validator("name", "description")
+    @classmethod
+    def without_quotation_marks(cls, text: str) -> str:
+        return text.strip(" '\"")
 
 
 class Link(BaseModel):
@@ -93,14 +103,19 @@ class Said:
     """One message of the user's, with what the assistant said just before it."""
 
     text: str
-    thread_id: str | None = None
-    message_ids: Sequence[str] = ()
+    sources: Sources = field(default_factory=Sources)  # the stored message, if there is one
     said_at: datetime | str | None = None
     question: Message | None = None
 
     @property
     def asked(self) -> str:
         return self.question.content[-QUESTION_LENGTH:] if self.question else ""
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """The arguments for a write that comes from this message."""
+        shown = {self.question.id: self.asked} if self.question else {}
+        return {"thread_id": self.sources.thread_id, "message_ids": self.sources.plus(shown=shown | self.sources.shown)}
 
 
 @dataclass(frozen=True)
@@ -111,16 +126,6 @@ class Findings:
     facts: list[Statement] = field(default_factory=list)
     entities: list[Mention] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
-
-    @property
-    def text(self) -> str:
-        return "\n".join(each.text for each in self.said)
-
-    @property
-    def origin(self) -> dict[str, Any]:
-        """The arguments for a write that comes from all of these messages."""
-        message_ids = [id for each in self.said for id in each.message_ids]
-        return {"thread_id": self.said[0].thread_id, "message_ids": message_ids}
 
 
 def read(llm: ChatModel, said: Sequence[Said], wanted: Collection[str]) -> Findings:
@@ -152,29 +157,3 @@ def _all_required_and_short(schema: dict[str, Any]) -> None:
     schema["required"] = list(schema["properties"])
     for part in schema["properties"].values():
         part["maxItems"] = 5
-
-
-def said_in(memory: MemoryManager, messages: Sequence[Message]) -> list[Said]:
-    """Return the user's messages among these, each with the assistant's message before it."""
-    return [
-        Said(message.content, message.thread_id, [message.id], message.timestamp, _question_before(memory, message))
-        for message in messages
-        if message.role == "user"
-    ]
-
-
-def said_in_turn(turn: TurnView) -> list[Said]:
-    """Return a turn's request, and the user's replies to any questions that the agent asked."""
-    ids = list(turn.messages)
-    turn.memory.origins.check(ids[:1])
-    stored = turn.memory.conversation.find_many(ids)
-    return said_in(turn.memory, [stored[id] for id in ids if id in stored])
-
-
-def _question_before(memory: MemoryManager, message: Message) -> Message | None:
-    c = memory.conversation.table.c
-    its_place = select(c.seq).where(c.user_id == memory.user_id, c.id == message.id).scalar_subquery()
-    earlier = select(c.id).where(c.user_id == memory.user_id, c.thread_id == message.thread_id, c.seq < its_place)
-    rows = memory.stores.database.query(earlier.order_by(c.timestamp.desc(), c.seq.desc()).limit(1))
-    found = memory.conversation.find_many([row["id"] for row in rows]).values()
-    return next((each for each in found if each.role == "assistant" and not each.is_withheld), None)

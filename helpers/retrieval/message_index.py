@@ -6,23 +6,28 @@ on. No entry holds the words of another message, so forgetting a message touches
 
 import math
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
 
+from langchain_core.documents import Document
 from sqlalchemy import Select, select, update
 
+from ..stores.filters import both
 from ..stores.manager import StoreManager
 from ..stores.tables import batches
 from ..stores.vectors import Filter, Row, rank_stores
-from .base import Hit
+from .dialogue import MessageInfo
+from .hits import Hit
+from .message import Message
+from .neighbours import windows_statement
 
-if TYPE_CHECKING:
-    from .conversation import ConversationMemory, Message
-
-WITHHELD = "_withheld"  # in the metadata of a message that must not be recalled
 PASSAGE_SIZE = 400  # characters: about three sentences
+MANY_PASSAGES = 400  # a search skips the rest of a message with more, instead of going through them all
 
 Progress = Callable[[int, int], object]  # called with the number done, and the total
 
@@ -32,9 +37,10 @@ _SENTENCE_END = re.compile(r"(?<=\D[.!?]\s)|(?<=[\n。！？])")  # "2. " starts
 class MessageIndex:
     """Embeds messages when a search first needs them, and searches them."""
 
-    def __init__(self, conversation: "ConversationMemory", stores: StoreManager) -> None:
+    def __init__(self, stores: StoreManager, find_messages: Callable[[Sequence[str]], dict[str, Message]]) -> None:
         self.store = stores.get_conversation_index()
-        self._conversation = conversation
+        self._table = stores.get_conversational_table()
+        self._find_messages = find_messages
         self._stores = stores
 
     def catch_up(self, skip: Collection[str] = (), progress: Progress | None = None) -> int:
@@ -53,22 +59,22 @@ class MessageIndex:
 
     @cached_property  # every search runs it, and building it takes longer than that
     def _unembedded(self) -> Select[Any]:
-        c = self._conversation.table.c
+        c = self._table.c
         return select(c.id).where(c.user_id == self._stores.user_id, c.embedded == 0).order_by(c.thread_id, c.seq)
 
     def _add(self, ids: list[str]) -> None:
         """Embed first, which is slow, and then store the entries of the messages that have not changed meanwhile."""
-        read = self._conversation.find_many(ids)
+        read = self._find_messages(ids)
         rows = self._embed([read[id] for id in ids if id in read])
-        table = self._conversation.table
+        table = self._table
         with self._stores.transaction():
-            now = self._conversation.find_many(ids)
+            now = self._find_messages(ids)
             unchanged = {id for id in read.keys() & now.keys() if _is_indexed_alike(now[id], read[id])}
             self.store.add_rows([row for row in rows if message_of(row.id) in unchanged])
             done = update(table).where(table.c.user_id == self._stores.user_id, table.c.id.in_(unchanged))
             self._stores.database.execute(done.values(embedded=1))
 
-    def _embed(self, messages: Sequence["Message"]) -> list[Row]:
+    def _embed(self, messages: Sequence[Message]) -> list[Row]:
         entries = [entry for message in messages for entry in _entries(message)]
         texts = [text for _, text, _ in entries]
         return self.store.embed_rows(texts, [about for _, _, about in entries], ids=[id for id, _, _ in entries])
@@ -87,24 +93,43 @@ class MessageIndex:
     def search(self, query: str, k: int, filter: Filter | None, strategy: Any, skip: Collection[str] = ()) -> list[Hit]:
         """Return the `k` best messages that are not in `skip`. A message scores what its best passage does."""
         depth = k + len(skip) if k else 0
+        best: dict[str, tuple[str, dict[str, float]]] = {}
         while True:
             ranked = rank_stores([self.store], query, depth, filter, strategy)
-            best: dict[str, tuple[str, dict[str, float]]] = {}
             for document, parts, _ in ranked:
                 if (id := message_of(str(document.id))) not in skip:
                     best.setdefault(id, (str(document.id), parts))
             if len(best) >= k or len(ranked) < depth:
                 return self.hits(dict(list(best.items())[:k]))
-            depth *= 4  # a few long messages took up the places
+            depth, filter = self.past_long_messages((str(each.document.id) for each in ranked), depth, filter)
+
+    def past_long_messages(self, found: Iterable[str], depth: int, filter: Filter | None) -> tuple[int, Filter | None]:
+        """Return a depth and a filter that reach other messages, when the entries of a few took up all the places."""
+        [(commonest, _)] = Counter(map(message_of, found)).most_common(1)
+        for entry in self.store.get_by_ids([commonest]):
+            if (count := entry.metadata.get("_passages", 1)) > max(4 * depth, MANY_PASSAGES):
+                return depth, both(filter, {"_passages": {"$ne": count}})
+        return 4 * depth, filter
+
+    def windows(self, ids: Sequence[str]) -> dict[str, list[MessageInfo]]:
+        """Return each of these messages with its neighbours in its thread, in the order in which they were written."""
+        rows: list[Any] = []
+        statement = windows_statement(self._table)
+        for batch in batches(ids):
+            with self._stores.database.transaction(write=False) as connection:
+                rows += connection.execute(statement, {"ids": batch, "owner": self._stores.user_id})
+        return {id: [MessageInfo._make(row[1:]) for row in window] for id, window in groupby(rows, itemgetter(0))}
 
     def hits(self, best: dict[str, tuple[str, dict[str, float]]]) -> list[Hit]:
         """Fetch messages. `best` gives each one's id, the entry that it was found by, and the parts of its score."""
-        messages = self._conversation.find_many(list(best))
+        messages = self._find_messages(list(best))
+        long = [best[id][0] for id, message in messages.items() if len(message.content) > PASSAGE_SIZE]
+        entries = {entry.id: entry for entry in self.store.get_by_ids(long)}
         hits = []
         for id, (entry, parts) in best.items():
             message = messages.get(id)
-            if message and message.content.strip() and not message.is_withheld:
-                passage = _passage_of(entry, message)
+            if message and message.content and not message.content.isspace() and not message.is_withheld:
+                passage = _passage_in(entries[entry], message) if entry in entries else None
                 hits.append(Hit(id, message.content, sum(parts.values()), _details(message), parts, passage))
         return hits
 
@@ -140,23 +165,24 @@ def message_of(entry_id: str) -> str:
     return entry_id.partition("#")[0]
 
 
-def _passage_of(entry_id: str, message: "Message") -> str | None:
-    number = int(entry_id.partition("#")[2] or 0)
-    parts = passages(message.content)
-    return parts[number] if len(parts) > max(number, 1) else None
+def _passage_in(entry: Document, message: Message) -> str | None:
+    """Return the passage that an entry holds, unless it is the whole message."""
+    if entry.metadata.get("_passages", 1) == 1:
+        return None
+    return entry.page_content.removeprefix(f"{message.name}: " if message.name else "")
 
 
-def _details(message: "Message") -> dict[str, Any]:
+def _details(message: Message) -> dict[str, Any]:
     """Return a hit's metadata, which is also what filters test."""
     about = {"thread_id": message.thread_id, "role": message.role, "name": message.name}
     return {**message.metadata, **about, "timestamp": message.timestamp.isoformat()}
 
 
-def _is_indexed_alike(one: "Message", other: "Message") -> bool:
+def _is_indexed_alike(one: Message, other: Message) -> bool:
     return one == other or _entries(one) == _entries(other)
 
 
-def _entries(message: "Message") -> list[tuple[str, str, dict[str, Any]]]:
+def _entries(message: Message) -> list[tuple[str, str, dict[str, Any]]]:
     """Return ids, texts and metadata. The text has the speaker's name, as questions say "Ana" where she said "I"."""
     parts = [] if message.is_withheld else passages(message.content)
     speaker = f"{message.name}: " if message.name else ""

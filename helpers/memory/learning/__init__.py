@@ -1,0 +1,1 @@
+"""Learning from what the user says: one call extracts statements, and one compares them with what is known."""
