@@ -4,6 +4,7 @@ import ast
 import shutil
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
 import helpers
@@ -11,7 +12,7 @@ from helpers.paths import PACKAGE, ROOT
 
 # A module may import from its own folder, and from the layers before its own.
 LAYERS = [
-    {"errors", "paths"},
+    {"errors", "paths", "forks"},
     {"checks", "settings", "stamps", "text", "waiting"},
     {"stores", "models"},
     {"retrieval"},
@@ -44,7 +45,7 @@ def part_of(path):
 
 
 def part_named(names):
-    return "/".join(names[: 2 if names[0] in ("core", "course") else 1])
+    return names[0]
 
 
 def test_imports_are_relative_and_point_one_way():
@@ -54,13 +55,22 @@ def test_imports_are_relative_and_point_one_way():
         for node in (node for node in nodes(path, ast.ImportFrom) if node.level):
             module = resolve_name("." * node.level + (node.module or ""), package)
             for there in {part_named(f"{module}.{alias.name}".split(".")[1:]) for alias in node.names}:
-                is_beside = there == here or {here, there} == {"addons", "files"}
+                is_beside = there == here or {here, there} == {"memory", "files"}
                 assert is_beside or HEIGHT[there] < HEIGHT[here], f"{path} imports {there}"
+
+
+def test_no_modules_of_memory_or_of_the_agent_import_each_other_in_a_circle():
+    imports = {}
+    for path in [*PACKAGE.glob("memory/**/*.py"), *PACKAGE.glob("agent/**/*.py"), *PACKAGE.glob("retrieval/*.py")]:
+        package = ".".join(path.parent.relative_to(ROOT).parts)
+        relative = [node for node in nodes(path, ast.ImportFrom) if node.level and node.module]
+        imports[f"{package}.{path.stem}"] = {resolve_name("." * n.level + n.module, package) for n in relative}
+    assert len(list(TopologicalSorter(imports).static_order())) >= len(imports)  # which raises if there is a circle
 
 
 def test_only_the_views_and_the_command_line_print():
     printing = {part_of(p) for p in PACKAGE.rglob("*.py") if any(name.id == "print" for name in nodes(p, ast.Name))}
-    assert printing <= {"course/views", "course/widgets", "course/exercises", "course/building", "course/cli"}
+    assert printing <= {"views", "widgets", "course"}
 
 
 def test_every_public_class_and_function_has_a_docstring():

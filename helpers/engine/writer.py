@@ -1,7 +1,6 @@
 """The writing half of the engine: what is worth keeping, what is a repeat, and what a correction replaces."""
 
 from ..forks import ForkSafeLock
-
 from ..memory.learning.judge import compare
 from ..memory.manager import MemoryManager
 from ..memory.origins import Sources

@@ -320,7 +320,8 @@ class MemoryManager:
         if "episode" not in without:
             found.append(self.episodes.section(self.episodes.recall(query)))
         if "workflow" not in without and not request.is_small_talk:
-            found.append(self.read_workflow(query, recalling.WORKFLOWS, min_cosine=recalling.MIN_WORKFLOW_COSINE).section)
+            floor = recalling.MIN_WORKFLOW_COSINE
+            found.append(self.read_workflow(query, recalling.WORKFLOWS, min_cosine=floor).section)
         if "knowledge_base" not in without and not request.is_small_talk:
             k = max(tokens // recalling.PASSAGE_TOKENS, 3)
             found.append(self.read_knowledge_base(query, k, also=also, min_cosine=recalling.MIN_COSINE).section)

@@ -11,7 +11,6 @@ import pytest
 from pydantic import AfterValidator
 
 from helpers import Agent, ModelError, NotFoundError, StorageError, ToolError, WorkingMemory, execute_tool, start_up
-from helpers.agent import loop
 from helpers.paths import ROOT
 from helpers.transfer import export_memory, import_memory
 from tests.support.model_server import Say, call, failure

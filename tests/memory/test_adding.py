@@ -132,7 +132,9 @@ def test_a_plain_client_learns_from_the_new_messages_alone(memory, model_server)
 
 
 def test_add_learns_entities_and_keeps_the_messages_if_the_model_fails(embeddings, tmp_path, llm, model_server):
-    model_server.script({"facts": [], "entities": [{"name": "Oslo", "type": "place", "description": "home"}]}, "No JSON")
+    model_server.script(
+        {"facts": [], "entities": [{"name": "Oslo", "type": "place", "description": "home"}]}, "No JSON"
+    )
     with open_memory(tmp_path / "ana.db", "ana", embeddings) as memory:
         with pytest.raises(ModelError, match="The messages are stored"):
             memory.add([user("I live in Oslo."), user("And Rome.")], "t", llm)

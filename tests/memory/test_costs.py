@@ -13,7 +13,6 @@ from sqlalchemy import event
 from benchmarks._secrets import Parrot, Words
 from helpers import Agent, open_memory
 from helpers.memory import expiry
-from helpers.waiting import Deadline
 
 
 @pytest.fixture
