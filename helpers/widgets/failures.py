@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..agent.turn import Event
+from ..agent.results import Event
 from ..errors import NoModelError
 from ..views.markup import AMBER, Html, card, fold, join, muted, problem, prose, tag
 from ..views.trace import messages_html

@@ -10,7 +10,7 @@ from ..agent.prompt import COMPACT_AT
 from ..agent.results import AgentResult
 from ..checks import check_choice, check_count, check_text
 from ..errors import InvalidInputError
-from ..memory.full import MemoryManager
+from ..memory.manager import MemoryManager
 from ..views.markup import AMBER, BLUE, GREEN, GREY, PURPLE, RED, colour_of, isolated, name_of
 from ..views.results import check_result
 from .figure import FAINT, INK, Plot, add_legend, any_script, finish, label, new_axes

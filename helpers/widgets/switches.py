@@ -6,8 +6,9 @@ from typing import Self
 
 import ipywidgets
 
-from ..agent.full import MEMORY_KINDS, Agent
-from ..agent.turn import AgentResult, Event
+from ..agent.loop import Agent
+from ..agent.results import AgentResult, Event
+from ..agent.system_prompt import MEMORY_KINDS
 from ..checks import check_choice, check_name, check_text
 from ..errors import InvalidInputError, NoModelError
 from ..views.markup import AMBER, BLUE, Html, card, heading, join, muted, name_of, prose, tag

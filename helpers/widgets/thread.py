@@ -3,12 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from ..agent.turn import PendingCall
-from ..memory.checkpoints import Checkpoint
-from ..memory.conversation import Message
-from ..memory.full import MemoryManager
+from ..memory.checkpoints import Checkpoint, PendingCall
+from ..memory.manager import MemoryManager
 from ..memory.summary import Summary
 from ..memory.tools import ToolLogEntry
+from ..retrieval.message import Message
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def _place_calls(
 ) -> dict[str | None, list[ToolLogEntry]]:
     """Put each call after the latest message that it was made from. Times cannot tell, as a lesson stops the clock."""
     places = {message.id: place for place, message in enumerate(messages)}
-    origins = memory.origins.of([call.id for call in calls])
+    origins = memory.scope.origins.of([call.id for call in calls])
     placed = defaultdict(list)
     for call in calls:
         before = [id for origin in origins.get(call.id, []) for id in origin.message_ids if id in places]

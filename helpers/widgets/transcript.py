@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..agent.turn import AgentResult, Event
-from ..memory.conversation import Message
+from ..agent.results import AgentResult, Event
 from ..memory.tools import ToolLogEntry
+from ..retrieval.message import Message
 from ..text import one_line
 from ..views.markup import AMBER, BLUE, GREEN, GREY, PURPLE, RED, Html, chip, join, muted, prose, tag, tint
 from ..views.records import WITHHELD_NOTE
