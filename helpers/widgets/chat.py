@@ -9,6 +9,7 @@ from ..agent.prompt import ContextUsage, build_prompt
 from ..agent.results import AgentResult, Event
 from ..checks import check_name, check_text
 from ..errors import HelpersError, InvalidInputError, ModelError, NoModelError
+from ..memory.checkpoints import PendingCall
 from ..views.markup import Html, counted, dot, heading, join, muted, prose, tag
 from ..views.results import LONG_CALL, pending_html
 from ..views.trace import STAGES, title_of
