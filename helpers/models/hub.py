@@ -17,7 +17,6 @@ TOKENIZER = "tokenizer.json"
 # Where each model's ONNX file is. Xenova's export of the embedder is on mirrors of the Hub that lack its publisher's.
 ONNX_REPOSITORIES = {
     "sentence-transformers/all-MiniLM-L6-v2": "Xenova/all-MiniLM-L6-v2",
-    "cross-encoder/ms-marco-MiniLM-L6-v2": "cross-encoder/ms-marco-MiniLM-L6-v2",
 }
 
 

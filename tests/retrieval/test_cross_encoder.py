@@ -5,9 +5,11 @@ import sys
 import pytest
 
 from helpers import ModelError
+from helpers.course.cli.doctor.services import check_reranker
 from helpers.models.hub import model_folder
 from helpers.retrieval.cross_encoder import FILES, BertCrossEncoder
 from helpers.retrieval.rerank import RERANKING_MODEL, load_reranker
+from helpers.settings import load_settings
 
 QUESTION = "Where is the kite?"
 TEXTS = ["The kite is in the shed.", "I flew it on Monday, and left the kite somewhere.", "Tea is at four."]
@@ -18,6 +20,7 @@ def test_it_runs_without_pytorch(monkeypatch):
     for module in ("torch", "sentence_transformers"):
         monkeypatch.setitem(sys.modules, module, None)
     assert load_reranker()(QUESTION, TEXTS) == pytest.approx([0.9995, 0.1986, 0], abs=0.002)  # as PyTorch gave them
+    assert check_reranker(load_settings()).status == "ok"
 
 
 @pytest.mark.lessons
