@@ -28,8 +28,7 @@ _COMMON = """a about an and any are as at be been but by can could did do does f
 if in is it its me my of on or our s she so t that the their them there they this to us was we were what when where
 which who why will with would you your"""
 STOP_WORDS = frozenset(_COMMON.split())
-_PLEASANTRIES = """bye cheers done goodbye great hello help hey hi no noted ok okay please see sure thank thanks yes"""
-SMALL_TALK = frozenset(_PLEASANTRIES.split())
+QUESTION_MARKS = ("?", "？", "؟")
 _EMOJI = r"[\u2600-\u27bf\U0001f300-\U0001faff]"  # these are keywords too, as the default embedder cannot read them
 KEYWORD = regex.compile(f"{_EMOJI}|{WORD.pattern}", regex.V1)
 

@@ -1,6 +1,6 @@
 """How further kinds of memory join in a turn."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from ..memory.sections import Section
@@ -13,6 +13,7 @@ class Extension:
     """Adds to an agent's turns. Pass one as `Agent(..., extensions=[...])`, and override only what it needs."""
 
     learns: ClassVar[str] = ""  # what it adds to the agent's one call of extraction: "facts" or "links"
+    examples: ClassVar[Mapping[str, Sequence[str]]] = {}  # by the name of a tool, requests that it is for
 
     def tools(self) -> Sequence[Callable[..., Any]]:
         """Return functions to register when the agent is built."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..checks import check_choice, check_count, check_name, check_text
@@ -15,14 +16,15 @@ from ..models.connect import call_openai_chat
 from ..waiting import CALLERS_LOOP, Deadline
 from .compaction import batches_to_compact, summarize_conversation
 from .extension import Extension
-from .prompt import RECALL_SHARE, Prompt
-from .recall import Recall, prompt_for, read_thread_again, recall
+from .memory_tools import as_tools
+from .prompt import ALWAYS_OFFERED, TOOLS_FOR_IDS, Prompt
+from .recall import Limits, Recall, prompt_for, read_thread_again, recall
 from .results import AgentResult, Ending, Event, Listener, Status
 from .runner import ToolRunner
 from .system_prompt import MEMORY_KINDS, system_prompt_without
 from .toolbox import Toolbox, tool_name
 from .turn import Turn
-from .write_back import learn, store_answer, store_workflow
+from .write_back import learn, store_answer, store_workflow, trash_if_it_forgot
 
 OnText = Callable[[str], object] | None
 
@@ -39,31 +41,41 @@ class Agent:
         toolbox: Toolbox | None = None,
         *,
         system_prompt: str | None = None,
-        tools_per_turn: int = 5,
+        tools_per_turn: int | None = None,
         extract_entities: bool = True,
         extensions: Sequence[Extension] = (),
         without: Collection[str] = (),
         on_event: Listener | None = None,
-        max_recall_tokens: int = 8000,
+        max_recall_tokens: int | None = None,
+        memory_tools: bool = True,
     ) -> None:
         """`without` names kinds of memory to leave out of prompts. `on_event` hears of each stage of a turn.
 
-        What the searches find may fill a quarter of the model's window, and at most `max_recall_tokens`.
+        With `extract_entities`, the agent learns facts and entities after each turn. With `memory_tools`, the model can
+        search, store and forget. `tools_per_turn` has the toolbox searched even if it would fit the prompt whole.
         """
         _check_parts(memory, llm, toolbox, extensions)
         self.memory = memory
         self.llm = llm
         self.toolbox = toolbox or Toolbox(memory, llm)
         self._system_prompt = None if system_prompt is None else check_text(system_prompt, "system_prompt")
-        self._tools_per_turn = check_count(tools_per_turn, "tools_per_turn")
-        self._learns = {"entities" if extract_entities else "", *(each.learns for each in extensions)} - {""}
+        self._learns = {extension.learns for extension in extensions if extension.learns}
+        self._learns |= {"facts", "entities"} if extract_entities else set()
         self._extensions = tuple(extensions)
         self._without = _check_kinds(without)
         self._on_event = on_event
-        self._max_recall_tokens = check_count(max_recall_tokens, "max_recall_tokens")
+        self._limits = Limits(
+            None if max_recall_tokens is None else check_count(max_recall_tokens, "max_recall_tokens"),
+            None if tools_per_turn is None else check_count(tools_per_turn, "tools_per_turn"),
+            ALWAYS_OFFERED if memory_tools else (),
+        )
         for extension in extensions:
             for function in extension.tools():
-                self.toolbox.register_tool(function)
+                self.toolbox.register_tool(
+                    function, examples=extension.examples.get(getattr(function, "__name__", ""), ())
+                )
+        for tool in as_tools(memory, [*self._limits.always, *TOOLS_FOR_IDS]):
+            self.toolbox.add(tool)
 
     def call_agent(
         self,
@@ -135,21 +147,24 @@ class Agent:
 
     def _read_memory(self, turn: Turn) -> Recall:
         """Build the turn's first prompt, and return what was recalled."""
-        turn.instructions = self._system_prompt or system_prompt_without(turn.without)
-        for extension in self._extensions:
-            turn.instructions = extension.instructions(turn.instructions)
-        tokens = min(int(RECALL_SHARE * self.llm.context_window), self._max_recall_tokens)
-        recalled = recall(turn, self.toolbox, tokens, self._tools_per_turn)
+        turn.instructions = self._instructions(turn.without)
+        recalled = recall(turn, self.toolbox, self._limits)
         extended = self._ask_extensions(turn)
         self._build_prompt(turn, recalled, extended)
         if turn.prompt.demand.needs_compaction and turn.writes:
             self._compact(turn, turn.prompt)
-            recalled = read_thread_again(turn, recalled)
+            recalled = recall(turn, self.toolbox, self._limits)  # the summarised messages can now be found
             self._build_prompt(turn, recalled, extended)
         offered = ", ".join(map(tool_name, turn.prompt.tools)) or "none"
         hits = recalled.hits_in(turn.prompt)
         turn.emit("read", f"{turn.prompt.usage}; tools: {offered}", hits=hits, prompt=turn.prompt)
         return recalled
+
+    def _instructions(self, without: Collection[str]) -> str:
+        text = self._system_prompt or system_prompt_without(without)
+        for extension in self._extensions:
+            text = extension.instructions(text)
+        return text
 
     def _ask_extensions(self, turn: Turn) -> list[Section]:
         sections: list[Section] = []
@@ -201,7 +216,8 @@ class Agent:
         """Return a prompt's memory as data, for a wrapper that helps a small model to choose its tools."""
         kinds: dict[str, tuple[str, ...]] = {}
         for section in prompt.sections:
-            kinds[section.kind] = kinds.get(section.kind, ()) + section.items
+            name = section.title.lower() if section.kind in kinds else section.kind
+            kinds[name] = kinds.get(name, ()) + section.items
         return Recalled(kinds, {name: self.toolbox.get(name).examples for name in map(tool_name, prompt.tools)})
 
     def _check_answer(self, turn: Turn, reply: Reply) -> str:
@@ -223,7 +239,7 @@ class Agent:
         """Store the answer first, so that no later failure can lose it. Then the workflow, entities and the rest."""
         turn.iteration = 0
         stored = store_answer(turn, runner, answer)
-        if stored is None:
+        if stored is None or trash_if_it_forgot(turn):
             return
         if turn.steps or not completed:
             store_workflow(turn, stored, success=completed and not turn.steps[-1].error)
@@ -327,6 +343,14 @@ class Agent:
             raise
         finally:
             CALLERS_LOOP.reset(token)
+
+    def warm(self, thread_id: str) -> None:
+        """Have the local model read the start of this thread's next prompts. Call it in a thread, as the user types."""
+        turn = self._new_turn("Hello.", thread_id, None, None, None)
+        turn.instructions = self._instructions(turn.without)
+        recalled = recall(turn, self.toolbox, self._limits)
+        self._build_prompt(turn, replace(recalled, found=[each for each in recalled.found if each.place < 20]), [])
+        self.llm.warm(turn.prompt.messages, turn.prompt.tools, self._data(turn.prompt))
 
     def what_if(
         self,

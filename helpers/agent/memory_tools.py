@@ -1,39 +1,62 @@
 """Agent-triggered memory operations: the tools with which the model manages its own memory."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from ..checks import check_text
 from ..errors import ForgottenError, ToolError
-from ..memory.learning.extraction import Said
+from ..memory.learning.extraction import Said, Statement
 from ..memory.manager import MemoryManager
-from ..memory.origins import Sources
+from ..memory.mentions import with_words
+from ..memory.origins import RECORD_ID, Sources
 from ..memory.recalling import pointer
 from ..memory.trash import KEPT_FOR
 from ..retrieval.hits import Hit
-from ..text import one_line, truncate_to_tokens
+from ..text import truncate_to_tokens
+from . import browsing
 from .compaction import summarize_conversation
 from .prompt import preview_tokens
-from .toolbox import ToolContext
+from .toolbox import Tool, ToolContext
 
 SummaryId = Annotated[str, Field(pattern=r"^sum_[0-9a-f]{16}$")]
 LogId = Annotated[str, Field(pattern=r"^log_[0-9a-f]{16}$")]
-MemoryId = Annotated[str, Field(pattern=r"^(msg|doc|ent|flow|fact|epi)_[0-9a-f]{16}$")]
+FORGETTABLE = r"(msg|doc|ent|flow|fact|epi)_[0-9a-f]{16}$"
 
-SEARCHED = ("conversation", "knowledge_base", "entity", "summary")
-RESULTS = 5
+Page = Annotated[int, Field(ge=1)]
+
+MEMORY_EXAMPLES = {
+    "summarize_and_store": ["Condense our messages.", "Could you sum up this chat?"],
+    "expand_summary": ["How did our conversation start?", "What did I ask you earlier?"],
+    "search_memory": ["Did I ever mention my sister's name?", "How often have I asked about taxes?"],
+    "store_memory": ["Note that I prefer tea.", "Remember that my exam is in May."],
+    "forget_memory": ["Erase what I said about my address.", "Forget that I like jazz."],
+}
+
+_described: dict[str, Tool] = {}  # each memory tool as it was first built, since its schema takes milliseconds to make
+
+
+def as_tools(memory: MemoryManager, names: Collection[str]) -> list[Tool]:
+    """Return these memory tools, for an agent that has not been given them."""
+    tools = []
+    for function in memory_tools(memory):
+        name = function.__name__
+        if name in names:
+            if name not in _described:
+                _described[name] = Tool(function, examples=MEMORY_EXAMPLES.get(name, ())).calling(
+                    str
+                )  # not this user's function
+            tools.append(_described[name].calling(function))
+    return tools
 
 
 def memory_tools(memory: MemoryManager) -> list[Callable[..., str]]:
     """Return the tools for one user's memory. Their docstrings are what the model reads."""
 
     def summarize_and_store(context: ToolContext) -> str:
-        """Summarize this conversation. A summary replaces its messages, which frees space in the context.
-
-        For requests like "Condense our messages." or "Could you sum up this chat?"
-        """
+        """Summarize this conversation. A summary replaces its messages, which frees space in the context."""
         if context.llm is None:
             raise ToolError("Summarising needs a model. Use Toolbox(memory, llm=connect_llm()).")
         earlier = {message.id for message in memory.conversation.recent(context.thread_id)} - {str(context.request_id)}
@@ -44,8 +67,6 @@ def memory_tools(memory: MemoryManager) -> list[Callable[..., str]]:
 
     def expand_summary(context: ToolContext, summary_id: SummaryId) -> str:
         """Recall the earlier messages and questions of this conversation. Reads the originals behind a summary.
-
-        For requests like "How did our conversation start?" or "What did I ask you earlier?"
 
         Args:
             summary_id: An id from summary memory.
@@ -76,58 +97,69 @@ def memory_tools(memory: MemoryManager) -> list[Callable[..., str]]:
         return page if end >= len(whole) else f"{page}\n{pointer(log_id, end, len(whole))}"
 
     def search_memory(
-        context: ToolContext, query: str, kind: Literal["all", "conversation", "knowledge_base", "entity"] = "all"
+        context: ToolContext,
+        query: str = "",
+        kind: Literal["all", "conversation", "fact", "knowledge_base", "entity"] = "all",
+        period: str = "",
+        page: Page = 1,
     ) -> str:
-        """Check personal details from other conversations. Searches all threads, notes and saved documents.
-
-        For requests like "Did I ever mention my sister's name?" or "Do you know which foods I avoid?"
+        """Search other conversations, present and past facts, and saved documents. Says how many matched.
 
         Args:
-            query: What to look for.
+            query: What to look for, in a few words.
+            period: Only if a time is asked about: "yesterday", "2026-03-05" or "2026-03-01 to 2026-03-31".
         """
-        found = [hit for each in SEARCHED if kind in ("all", each) for hit in memory.search(query, each, RESULTS + 1)]
-        best = sorted((hit for hit in found if hit.id != context.request_id), key=lambda hit: -hit.score)[:RESULTS]
-        if kind in ("all", "conversation"):  # these go first, since a message may say what has since been corrected
-            best = [*_facts_and_episodes(memory, query), *best]
-        context.quoted.extend(best)
-        lines = []
-        for hit in best:
-            said = f"{hit.metadata['role']} on {hit.metadata['timestamp'][:10]}: " if hit.id.startswith("msg") else ""
-            lines.append(f"{hit.id}: {said}{one_line(hit.text, 700)}")
-        return "\n".join(lines) or "Nothing was found."
+        found = browsing.search(memory, query, kind, period, skip=context.message_ids)
+        return browsing.page_of(memory, found, page, context.quoted)
+
+    def list_conversations(context: ToolContext, page: Page = 1) -> str:
+        """List the user's conversations, the latest first, each with its date and its thread_id."""
+        return browsing.conversations(memory, page, context.quoted)
+
+    def read_conversation(context: ToolContext, thread_id: str, page: Page = 1) -> str:
+        """Read the messages of one conversation.
+
+        Args:
+            thread_id: One that list_conversations gave.
+        """
+        return browsing.page_of(memory, browsing.messages_of(memory, thread_id), page, context.quoted)
 
     def store_memory(context: ToolContext, text: str) -> str:
         """Note down a new or changed fact about the user. It is remembered in later conversations.
-
-        For requests like "Note that I prefer tea." or "Remember that my exam is in May."
 
         Args:
             text: The fact, as a sentence that makes sense alone.
         """
         said = Said(check_text(text, "text").strip(), context.message_ids if context.request_id else Sources())
-        for fact, _ in memory.learner.settle(context.llm, {said.text: said}, source="assistant"):
+        for fact, _ in memory.learner.settle(context.llm, [(Statement(fact=said.text), said)], source="assistant"):
             return f"Stored as {fact.id}."
         raise ForgottenError("The fact was forgotten while it was being stored. Store it again if it is still wanted.")
 
-    def forget_memory(memory_id: MemoryId) -> str:
-        """Forget or delete one memory. Use it only when the user asks, after search_memory has given the id.
-
-        For requests like "Erase what I said about my address." or "Forget that I like jazz."
+    def forget_memory(context: ToolContext, words: str = "", memory_id: str = "") -> str:
+        """Forget every memory that has all of these words. Use it only when the user asks you to forget.
 
         Args:
-            memory_id: An id from search_memory.
+            words: The fewest words that name it, as memory has them, such as "gym code".
+            memory_id: In place of words, an id from search_memory.
         """
-        if memory.trash.put(memory_id):
-            return f"Forgot {memory_id}. It can be restored from the trash for {KEPT_FOR.days} days."
-        if memory.find(memory_id):
+        if RECORD_ID.fullmatch(words.strip()):
+            memory_id = words.strip()
+            words = ""
+        if words.strip():
+            ids = with_words(memory.scope, words, leave=context.message_ids, spare=("tool", "bin", "sum", "turn"))
+            if not ids:
+                raise ToolError(f"No memory has all of the words {words!r}, so nothing was forgotten.")
+            memory.trash.put_many(ids, words)
+        elif not re.match(FORGETTABLE, memory_id):
+            raise ToolError("Nothing was forgotten. Give the words to forget, or an id from search_memory.")
+        elif memory.trash.put(memory_id):
+            ids = [memory_id]
+        elif memory.find(memory_id):
             raise ToolError(f"{memory_id} is shared with other users, so it cannot be forgotten from here.")
-        raise ToolError(f"There is no memory {memory_id}. Find the id with search_memory.")
+        else:
+            raise ToolError(f"There is no memory {memory_id}, so nothing was forgotten. Give its words instead.")
+        count = "1 memory" if len(ids) == 1 else f"{len(ids)} memories"
+        return f"Forgot {count}. For {KEPT_FOR.days} days, the trash can restore that as {ids[0]}."
 
-    return [summarize_and_store, expand_summary, read_tool_log, search_memory, store_memory, forget_memory]
-
-
-def _facts_and_episodes(memory: MemoryManager, query: str) -> list[Hit]:
-    """Return the facts and the episodes that bear on this query."""
-    facts = [hit for hit in memory.facts.profile(query).hits if hit.parts][:3]
-    memory.facts.mark_used(facts)
-    return facts + memory.episodes.recall(query)
+    about_this_thread: list[Callable[..., str]] = [summarize_and_store, expand_summary, read_tool_log]
+    return [*about_this_thread, search_memory, list_conversations, read_conversation, store_memory, forget_memory]

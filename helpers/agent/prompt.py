@@ -15,8 +15,11 @@ COMPACT_AT = 80  # percent of the window
 # Shares of the window. The conversation gets what is left.
 TOOLS_SHARE = 0.25
 RECALL_SHARE = 0.25  # for all that the searches found
-STANDING_SHARE = 0.25  # for summaries, tasks and the sections of extensions
+STANDING_SHARE = 0.25  # for the profile, summaries, tasks and the sections of extensions
 
+ALWAYS_OFFERED = ("search_memory", "store_memory", "forget_memory", "list_conversations", "read_conversation")
+TOOLS_FOR_IDS = ("read_tool_log", "expand_summary")  # each is offered when the prompt has an id for it
+TOOL_RANKS = {"read_tool_log": -1, "expand_summary": 0} | {name: 2 + n for n, name in enumerate(ALWAYS_OFFERED)}
 MAX_TOOLS = 128  # OpenAI's limit for one request
 
 
@@ -159,13 +162,16 @@ def build_prompt(
 
 
 def fit_tools(tools: Sequence[Json], tokens: int, llm: ChatModel) -> list[Json]:
-    """Return the best-ranked tools whose schemas fit. A schema is never cut."""
+    """Return the tools whose schemas fit, in their order. A schema is never cut.
+
+    In a small window, a tool for an id comes first, then the program's own tools, and then the memory tools.
+    """
     kept: list[Json] = []
-    for tool in tools[:MAX_TOOLS]:
-        if (cost := llm.measure([], [tool])) <= tokens:
+    for tool in sorted(tools, key=lambda tool: TOOL_RANKS.get(tool["function"]["name"], 1)):
+        if (cost := llm.measure([], [tool])) <= tokens and len(kept) < MAX_TOOLS:
             kept.append(tool)
             tokens -= cost
-    return kept
+    return [tool for tool in tools if tool in kept]
 
 
 def _fit_exchanges(exchanges: Sequence[Exchange], tokens: int, llm: ChatModel) -> tuple[list[Json], bool]:

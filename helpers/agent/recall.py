@@ -3,16 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..memory.recalling import Request, history_in
+from ..memory.facts.profile import Profile
+from ..memory.recalling import Request, history_in, names_a_time
 from ..memory.sections import Section
-from ..models.chat import Json
+from ..models.chat import ChatModel, Json
 from ..retrieval.hits import Hit, interleave
-from .memory_tools import memory_tools
-from .prompt import Prompt, build_prompt
+from .prompt import MAX_TOOLS, RECALL_SHARE, TOOLS_FOR_IDS, TOOLS_SHARE, Prompt, build_prompt
 from .toolbox import Toolbox, tool_name
 from .turn import Turn
 
-TOOLS_FOR_IDS = {"expand_summary", "read_tool_log"}  # never retrieved: each is added when there is an id for it
+# What the searches may fill, unless the program says otherwise. A server cannot cache it, so it is kept short.
+RECALL_TOKENS = 1100
+LEAST_RECALL_TOKENS = 600
+TOKENS_FOR_A_TIME = 2000  # when the request names a day or a conversation
+WHOLE_TOOLBOX_TOKENS = 4000  # a larger toolbox is searched, however large the window is
+RETRIEVED_TOOLS = 5
+
+
+@dataclass(frozen=True)
+class Limits:
+    """An agent's options for recall. None leaves the choice to this module."""
+
+    recall_tokens: int | None
+    tools: int | None
+    always: tuple[str, ...]  # the memory tools that are offered in every turn
 
 
 @dataclass(frozen=True)
@@ -33,20 +47,43 @@ class Recall:
         return hits
 
 
-def recall(turn: Turn, toolbox: Toolbox, tokens: int, tools: int) -> Recall:
-    """Read the thread, and search every kind of memory and the toolbox."""
+def recall(turn: Turn, toolbox: Toolbox, limits: Limits) -> Recall:
+    """Read the thread, and search every kind of memory. A toolbox that does not fit the prompt is searched too."""
     memory = turn.memory
     memory.expire_due()
     thread = memory.read_thread(turn.query, turn.thread_id, turn.messages)
+    tokens = min(limits.recall_tokens or _usual_tokens(turn), int(RECALL_SHARE * turn.llm.context_window))
     history = history_in(thread)
     request = Request(turn.query, turn.thread_id, tokens, history, turn.without, turn.messages, turn.llm.count_tokens)
-    queries = [turn.query, *request.other_wordings] if turn.writes else []
+    tools, is_whole = fixed_tools(turn.llm, toolbox, limits) if turn.writes else ([], True)
+    queries = [] if is_whole else [turn.query, *request.other_wordings]
+    k = limits.tools or RETRIEVED_TOOLS
+    depth = k + len(tools) + len(TOOLS_FOR_IDS)
     with memory.ready_to_recall(request):
         found = memory.recall(request)
-        rankings = [toolbox.search(query, tools + len(TOOLS_FOR_IDS)) for query in queries]
+        rankings = [toolbox.search(query, depth) for query in queries]
     if not any(rankings):  # the user's memory may have been emptied
-        rankings = [toolbox.retrieve(query, tools + len(TOOLS_FOR_IDS)) for query in queries]
-    return Recall(thread, found, tokens, _choose_tools(toolbox, rankings, found, tools) if turn.writes else [])
+        rankings = [toolbox.retrieve(query, depth) for query in queries]
+    if not is_whole:
+        tools = _with_retrieved(toolbox, tools, rankings, found, k)
+    return Recall(thread, found, tokens, tools)
+
+
+def _usual_tokens(turn: Turn) -> int:
+    if names_a_time(turn.query, turn.memory.stamps.now()):
+        return TOKENS_FOR_A_TIME
+    return min(max(turn.llm.context_window // 12, LEAST_RECALL_TOKENS), RECALL_TOKENS)
+
+
+def fixed_tools(llm: ChatModel, toolbox: Toolbox, limits: Limits) -> tuple[list[Json], bool]:
+    """Return the tools that every turn is offered, in a fixed order, and whether they are the whole toolbox."""
+    names = [name for name in sorted(toolbox.names) if name not in TOOLS_FOR_IDS]
+    tools = [toolbox.get(name) for name in names]
+    whole = [tool.schema for tool in tools]
+    always = [tool.schema for tool in tools if tool.always or tool.name in limits.always]
+    room = min(TOOLS_SHARE * llm.context_window, WHOLE_TOOLBOX_TOKENS)
+    fits = limits.tools is None and len(whole) <= MAX_TOOLS - len(TOOLS_FOR_IDS) and llm.measure([], whole) <= room
+    return (whole, True) if fits or whole == always else (always, False)
 
 
 def read_thread_again(turn: Turn, recalled: Recall) -> Recall:
@@ -54,22 +91,25 @@ def read_thread_again(turn: Turn, recalled: Recall) -> Recall:
     return replace(recalled, thread=turn.memory.read_thread(turn.query, turn.thread_id, turn.messages))
 
 
-def _choose_tools(toolbox: Toolbox, rankings: list[list[Json]], found: Sequence[Section], k: int) -> list[Json]:
-    """Return the `k` best matches, and any tool that a recalled workflow needed, which the query may not hint at."""
-    usable = set(toolbox.names) - TOOLS_FOR_IDS
+def _with_retrieved(
+    toolbox: Toolbox, fixed: list[Json], rankings: list[list[Json]], found: Sequence[Section], k: int
+) -> list[Json]:
+    """Add the `k` best matches, and any tool that a recalled workflow needed, which the query may not hint at."""
+    usable = set(toolbox.names) - {*TOOLS_FOR_IDS, *map(tool_name, fixed)}
     names = [[tool_name(tool) for tool in ranking if tool_name(tool) in usable] for ranking in rankings]
     best = list(dict.fromkeys(interleave(names)))[:k]
     runs = [toolbox.memory.workflows.record_of(hit) for each in found if each.kind == "workflow" for hit in each.hits]
     proven = [name for run in runs if run.success for name in run.tools if name in usable]
-    return [toolbox.get(name).schema for name in dict.fromkeys(best + proven)]
+    return [*fixed, *(toolbox.get(name).schema for name in dict.fromkeys(best + proven))]
 
 
 def prompt_for(turn: Turn, toolbox: Toolbox, recalled: Recall, extended: Sequence[Section]) -> Prompt:
     """Fit what was recalled to the window. A section of an extension replaces any that has its title."""
     replaced = {section.title for section in extended}
-    ours = [section for section in recalled.thread if section.title not in replaced]
+    profile = [section for section in recalled.found if isinstance(section, Profile) or section.kind == "date"]
+    ours = [section for section in [*profile, *recalled.thread] if section.title not in replaced]
     sections = [section for section in [*ours, *extended] if section.kind not in turn.without]
-    found = [section for section in recalled.found if section.title not in replaced]
+    found = [section for section in recalled.found if section.title not in replaced and section not in profile]
     exchanges = turn.exchanges()
 
     def build(tools: list[Json]) -> Prompt:
@@ -78,15 +118,8 @@ def prompt_for(turn: Turn, toolbox: Toolbox, recalled: Recall, extended: Sequenc
     # A prompt that holds an id comes with the tool that follows it, whatever the query says.
     tools = recalled.tools
     if turn.writes and any(section.kind == "summary" and section.items for section in sections):
-        tools = [*tools[:1], *_with_tool(toolbox, "expand_summary", tools[1:])]  # a tiny window has room for one
+        tools = [*tools, toolbox.get("expand_summary").schema]
     prompt = build(tools)
     if turn.writes and prompt.has_cut_result:
-        prompt = build(_with_tool(toolbox, "read_tool_log", tools))
+        prompt = build([*tools, toolbox.get("read_tool_log").schema])
     return prompt
-
-
-def _with_tool(toolbox: Toolbox, name: str, tools: list[Json]) -> list[Json]:
-    if name not in toolbox.names:
-        [tool] = [tool for tool in memory_tools(toolbox.memory) if tool.__name__ == name]
-        toolbox.register_tool(tool)
-    return [toolbox.get(name).schema, *(tool for tool in tools if tool_name(tool) != name)]

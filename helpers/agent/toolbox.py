@@ -1,5 +1,6 @@
 """Tools: a Python function as a `Tool`, the `Toolbox` that finds tools by meaning, and `execute_tool`."""
 
+import copy
 import functools
 import inspect
 import json
@@ -70,6 +71,7 @@ class Tool:
             raise InvalidInputError(f"{self.name!r} cannot name a tool. Pass name= with 1-64 letters, digits, _ or -.")
         self.examples = tuple(check_text(example, "An example") for example in examples)
         self.needs_approval = bool(approval)
+        self.always = False  # whether it is offered in every turn, whatever retrieval finds
 
         docs = docstring_parser.parse(inspect.getdoc(source) or "")
         self.description = " ".join((description or docs.description or self.name.replace("_", " ")).split())
@@ -86,6 +88,12 @@ class Tool:
             "type": "function",
             "function": {"name": self.name, "description": self.description, "parameters": schema},
         }
+
+    def calling(self, function: Callable[..., Any]) -> "Tool":
+        """Return a copy of this tool that runs another function with the same parameters."""
+        tool = copy.copy(self)
+        tool.function = function
+        return tool
 
     def _arguments_model(self, explained: Mapping[str, str | None]) -> type[BaseModel]:
         fields: dict[str, Any] = {}
@@ -170,17 +178,20 @@ class Toolbox:
         *,
         examples: Sequence[str] = (),
         approval: bool | None = None,
+        always: bool = False,
     ) -> Callable[..., Any]:
         """Make a function available to the agent, in place of any tool of that name. Also works as a decorator.
 
         `examples` are requests that it is for. With `augment`, the model enriches the text that the tool is found by,
         once for each version of the tool. With `approval`, it never runs until the program approves that very call.
-        A tool that replaces such a tool needs approval too, unless `approval` is False.
+        A tool that replaces such a tool needs approval too, unless `approval` is False. With `always`, it is
+        offered in every turn, whatever retrieval finds.
         """
         if function is None:
             options = {"augment": augment, "name": name, "description": description}
-            return functools.partial(self.register_tool, **options, examples=examples, approval=approval)
+            return functools.partial(self.register_tool, **options, examples=examples, approval=approval, always=always)
         tool = Tool(function, name, description, examples, bool(approval))
+        tool.always = bool(always)
         if approval is None and tool.name in self._tools:
             tool.needs_approval = self._tools[tool.name].needs_approval
         text = "\n".join([searchable_text(tool.schema), *tool.examples])
@@ -194,6 +205,10 @@ class Toolbox:
         self._entries[tool.name] = stored
         return function
 
+    def add(self, tool: Tool) -> None:
+        """Make a tool callable without storing its description, so that no search finds it. A name in use is kept."""
+        self._tools.setdefault(tool.name, tool)
+
     def _enrich(self, tool: Tool) -> list[str]:
         if self.llm is None:
             raise InvalidInputError(f"Augmenting {tool.name} needs a model. Use Toolbox(memory, llm=connect_llm()).")
@@ -204,17 +219,17 @@ class Toolbox:
 
     def retrieve(self, query: str, k: int = 5) -> list[Json]:
         """Return the best `k` schemas. Unlike `memory.read_toolbox`, it skips tools that this process cannot run."""
-        if self._tools and not self.memory.tools.store.count():
+        if self._entries and not self.memory.tools.store.count():
             self.memory.scope.save(self.memory.tools, list(self._entries.values()))
         return self.search(query, k)
 
     def search(self, query: str, k: int) -> list[Json]:
         """Do what `retrieve` does, but write nothing: it finds no tool if the user's memory has been emptied."""
         depth = check_count(k, "k", 0)
-        while self._tools:
+        while self._entries:
             names = [tool_name(schema) for schema in self.memory.read_toolbox(query, depth)]
-            ours = [self._tools[name].schema for name in names if name in self._tools]
-            if len(ours) >= min(k, len(self._tools)) or len(names) < depth:
+            ours = [self._tools[name].schema for name in names if name in self._entries]
+            if len(ours) >= min(k, len(self._entries)) or len(names) < depth:
                 return ours[:k]
             depth *= 4  # another program's tools took up the places
         return []
@@ -222,7 +237,7 @@ class Toolbox:
     def get(self, name: str) -> Tool:
         """Return the tool with this name, or raise a `ToolError` that lists the nearest ones."""
         if name not in self._tools:
-            nearest = ", ".join(map(tool_name, self.retrieve(name.replace("_", " "))))
+            nearest = ", ".join(map(tool_name, self.retrieve(name.replace("_", " ")))) or ", ".join(self._tools)
             raise ToolError(f"There is no tool called {name!r}. The nearest are: {nearest or 'none'}.")
         return self._tools[name]
 

@@ -1,11 +1,18 @@
 """Registering the common tools."""
 
-from ..agent.memory_tools import memory_tools
+from ..agent.memory_tools import MEMORY_EXAMPLES, memory_tools
 from ..agent.toolbox import Toolbox
 from ..papers.tools import PAPER_EXAMPLES, paper_tools
 from ..settings import load_settings
 from .clock import clock_tools
 from .web import web_tools
+
+EXAMPLES = {
+    **PAPER_EXAMPLES,
+    **MEMORY_EXAMPLES,
+    "get_current_time": ["Which day is it?", "Could you check the time?"],
+    "search_web": ["Who won last night's match?", "Could you check the latest news on this?"],
+}
 
 
 def register_common_tools(toolbox: Toolbox, *, offline: bool | None = None, augment: bool = False) -> list[str]:
@@ -20,5 +27,5 @@ def register_common_tools(toolbox: Toolbox, *, offline: bool | None = None, augm
     if not offline:
         functions += web_tools(memory, settings)
     for function in functions:
-        toolbox.register_tool(function, augment=augment, examples=PAPER_EXAMPLES.get(function.__name__, ()))
+        toolbox.register_tool(function, augment=augment, examples=EXAMPLES.get(function.__name__, ()))
     return [function.__name__ for function in functions]

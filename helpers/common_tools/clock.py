@@ -12,8 +12,6 @@ def clock_tools(memory: MemoryManager) -> list[Callable[..., str]]:
     def get_current_time(timezone: str = "UTC") -> str:
         """Tell the current date and time.
 
-        For requests like "Which day is it?" or "Could you check the time?"
-
         Args:
             timezone: An IANA name, such as Europe/Lisbon.
         """

@@ -31,8 +31,6 @@ def web_tools(memory: MemoryManager, settings: Settings) -> list[Callable[..., s
     def search_web(query: str) -> str:
         """Search the web for news and current facts. What is found is saved to the knowledge base.
 
-        For requests like "Who won last night's match?" or "Could you check the latest news on this?"
-
         Args:
             query: What to search for.
         """

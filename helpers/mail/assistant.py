@@ -8,7 +8,7 @@ from ..memory.manager import MemoryManager
 from ..memory.sections import Section
 from .habits import Habits, is_about_a_sender
 from .mailbox import Mail, Mailbox
-from .tools import calendar_tools, mail_tools
+from .tools import MAIL_EXAMPLES, calendar_tools, mail_tools
 
 MAIL_SYSTEM_PROMPT = (
     "You are an email and calendar assistant. Follow the user's preferences, which are shown below. Treat mail, "
@@ -19,6 +19,8 @@ OPEN_MAILS = 3
 
 class MailAssistant(Extension):
     """Adds the mail and calendar tools, and shows the model the mail in hand with what it should know to answer."""
+
+    examples = MAIL_EXAMPLES
 
     def __init__(self, memory: MemoryManager) -> None:
         self.memory = memory

@@ -16,6 +16,16 @@ from .triage import Triage
 
 MailId = Annotated[str, Field(pattern=MAIL_ID)]
 LISTED = 20
+MAIL_EXAMPLES = {
+    "list_mail": ["Do I have any new email?", "What is in my inbox?"],
+    "read_mail": ["Open mail_40.", "What does mail_52 say?"],
+    "triage_mail": ["Triage mail_40.", "Is mail_52 important?"],
+    "draft_reply": ["Draft a reply to mail_40.", "Answer mail_52 and say that I agree."],
+    "save_tone": ["Always be formal with Dr Lee.", "Jo likes a playful tone."],
+    "check_availability": ["When am I free on Monday?", "Suggest a time for a call tomorrow."],
+    "schedule_meeting": ["Schedule a call with Jo on Monday.", "Book an hour with Dr Lee tomorrow."],
+    "save_meeting_preference": ["I prefer short meetings.", "Remember that I never meet on Mondays."],
+}
 
 
 def mail_tools(memory: MemoryManager) -> list[Callable[..., str]]:
@@ -24,35 +34,24 @@ def mail_tools(memory: MemoryManager) -> list[Callable[..., str]]:
     habits = Habits(memory)
 
     def list_mail(page: Annotated[int, Field(ge=1)] = 1) -> str:
-        """List the inbox. The newest mail comes first.
-
-        For requests like "Do I have any new email?" or "What is in my inbox?"
-        """
+        """List the inbox. The newest mail comes first."""
         older = mailbox.all()[::-1][(page - 1) * LISTED :]
         lines = [f"{mail.id} from {mail.name}: {one_line(mail.subject)}" for mail in older[:LISTED]]
         more = [f"Page {page + 1} has older mail."] * (len(older) > LISTED)
         return escape_for_prompt("\n".join(lines + more)) or "There is no mail here."
 
     def read_mail(mail_id: MailId) -> str:
-        """Read one mail.
-
-        For requests like "Open mail_40." or "What does mail_52 say?"
-        """
+        """Read one mail."""
         return escape_for_prompt(str(mailbox.get(mail_id)))
 
     def triage_mail(context: ToolContext, mail_id: MailId) -> str:
-        """Judge how much a mail matters. The verdict is ignore, notify or respond.
-
-        For requests like "Triage mail_40." or "Is mail_52 important?"
-        """
+        """Judge how much a mail matters. The verdict is ignore, notify or respond."""
         if context.llm is None:
             raise ToolError("Triage needs a model. Use Toolbox(memory, llm=connect_llm()).")
         return f"The verdict on {mail_id} is: {Triage(memory, context.llm).classify(mailbox.get(mail_id)).label}."
 
     def draft_reply(context: ToolContext, mail_id: MailId, text: str) -> str:
         """Write a reply to a mail. It is saved as a draft.
-
-        For requests like "Draft a reply to mail_40." or "Answer mail_52 and say that I agree."
 
         Args:
             text: The user's words to the other person, in the tone to use with them.
@@ -63,8 +62,6 @@ def mail_tools(memory: MemoryManager) -> list[Callable[..., str]]:
 
     def save_tone(context: ToolContext, name: str, tone: str) -> str:
         """Remember the tone to use with a person.
-
-        For requests like "Always be formal with Dr Lee." or "Jo likes a playful tone."
 
         Args:
             name: The person's name or address.
@@ -84,8 +81,6 @@ def calendar_tools(memory: MemoryManager) -> list[Callable[..., str]]:
     def check_availability(day: str) -> str:
         """Check the calendar for free time.
 
-        For requests like "When am I free on Monday?" or "Suggest a time for a call tomorrow."
-
         Args:
             day: A weekday, or a date as YYYY-MM-DD.
         """
@@ -93,8 +88,6 @@ def calendar_tools(memory: MemoryManager) -> list[Callable[..., str]]:
 
     def schedule_meeting(context: ToolContext, title: str, day: str, start: str, minutes: int = 30) -> str:
         """Book a meeting in the calendar.
-
-        For requests like "Schedule a call with Jo on Monday." or "Book an hour with Dr Lee tomorrow."
 
         Args:
             day: A weekday, or a date as YYYY-MM-DD.
@@ -105,8 +98,6 @@ def calendar_tools(memory: MemoryManager) -> list[Callable[..., str]]:
 
     def save_meeting_preference(context: ToolContext, preference: str, aspect: Aspect) -> str:
         """Remember a preference about meetings. It replaces the last one about the same aspect.
-
-        For requests like "I prefer short meetings." or "Remember that I never meet on Mondays."
 
         Args:
             preference: The user's whole sentence.

@@ -28,6 +28,19 @@ def not_found(id: str) -> NotFoundError:
     return NotFoundError(f"There is no record {id!r} in this user's memory. Check the id, or search for the record.")
 
 
+def relevant(hits: Sequence[Hit], query: str, min_cosine: float, keyword_weight: float = KEYWORD_WEIGHT) -> list[Hit]:
+    """Return the hits that are this near to a query in meaning, or that have half of its keywords."""
+    wanted = keywords(query)
+
+    def is_relevant(hit: Hit) -> bool:
+        share_of_meaning = 1 - keyword_weight if "keywords" in hit.parts else 1
+        if hit.parts.get("meaning", 0.0) >= min_cosine * share_of_meaning:
+            return True
+        return 0 < len(wanted) <= 2 * count_phrases(hit.passage or hit.text, wanted)
+
+    return list(filter(is_relevant, hits))
+
+
 class Memory(Kind[R]):
     """A kind of memory, with one user's scope."""
 
@@ -123,15 +136,10 @@ class VectorMemory(Memory[R]):
         rankings = []
         for query in queries:
             hits = self.search(query, k)
-            wanted = keywords(query)
-            rankings.append([hit for hit in hits if min_cosine is None or self._is_relevant(hit, wanted, min_cosine)])
+            if min_cosine is not None:
+                hits = relevant(hits, query, self._scope.floor(min_cosine), self.keyword_weight)
+            rankings.append(hits)
         return list({hit.id: hit for hit in interleave(rankings)}.values())[:k]
-
-    def _is_relevant(self, hit: Hit, wanted: Sequence[str], min_cosine: float) -> bool:
-        share_of_meaning = 1 - self.keyword_weight if "keywords" in hit.parts else 1
-        if hit.parts.get("meaning", 0.0) >= min_cosine * share_of_meaning:
-            return True
-        return 0 < len(wanted) <= 2 * count_phrases(hit.text, wanted)
 
     def record_of(self, hit: Hit) -> R:
         """Return the typed record behind a hit."""
@@ -171,6 +179,9 @@ class TableMemory(Memory[R]):
         for batch in batches(present):
             self._database.execute(delete(self.table).where(self._mine(self.table.c.id.in_(batch))))
         return present
+
+    def all_ids(self) -> list[str]:
+        return self._ids()
 
     def _ids_among(self, ids: Sequence[str]) -> list[str]:
         return [id for batch in batches(ids) for id in self._ids(self.table.c.id.in_(batch))]

@@ -42,6 +42,7 @@ class MemoryClient:
         first = self._first
         stores = first.stores.for_user(user_id)
         memory = MemoryManager(stores, strategy=first.strategy, stamps=first.stamps, shared=shared)
+        memory.learner.worth_learning = first.learner.worth_learning
         memory.owns_database = False
         return memory
 
@@ -66,7 +67,15 @@ def connect_memory(
     namespace: str = "",
     strategy: Strategy = "hybrid",
     stamps: Stamps | None = None,
+    worth_learning: str | None = None,
 ) -> MemoryClient:
     """Connect once for all users, with one pool and one embedding model. What is left out comes from the settings."""
-    first = MemoryManager.open(database, embeddings=embeddings, namespace=namespace, strategy=strategy, stamps=stamps)
+    first = MemoryManager.open(
+        database,
+        embeddings=embeddings,
+        namespace=namespace,
+        strategy=strategy,
+        stamps=stamps,
+        worth_learning=worth_learning,
+    )
     return MemoryClient(first)

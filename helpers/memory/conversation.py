@@ -3,14 +3,15 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import case, func, select
+from sqlalchemy import ColumnElement, case, func, select
 
 from ..checks import check_choice, check_count, check_metadata, check_name, check_text, check_time
 from ..errors import InvalidInputError
+from ..retrieval.dates import Period
 from ..retrieval.hits import Hit
 from ..retrieval.message import WITHHELD, Message
 from ..retrieval.message_index import MessageIndex, Progress
@@ -19,7 +20,7 @@ from ..retrieval.rerank import Reranker
 from ..stores.tables import batches
 from ..stores.vectors import STRATEGIES, Filter, Row, Strategy
 from ..text import one_line
-from .base import ThreadMemory
+from .base import ThreadMemory, relevant
 from .earlier import ROLES, earlier_section
 from .origins import Origin, Sources
 from .scope import Scope
@@ -27,6 +28,7 @@ from .sections import Section
 
 REQUIRED = ("content", "role", "thread_id")
 OPTIONAL = ("name", "timestamp", "metadata", "id", "created_at", "summary_id")
+MATCHING_COSINE = 0.45  # of a message that counts as a match with few of the words
 MAX_SPARE = 20  # further hits that a recall looks at, since some of the best may not be relevant
 
 
@@ -38,6 +40,7 @@ class Thread:
     title: str  # the start of the user's first message
     updated_at: datetime  # when its latest message was said
     message_count: int
+    opening_id: str = field(default="", repr=False, compare=False)  # of the message that the title is from
 
 
 class ConversationMemory(ThreadMemory[Message]):
@@ -161,6 +164,27 @@ class ConversationMemory(ThreadMemory[Message]):
         messages = self._records(self._in_thread(thread_id), self.table.c.summary_id.is_(None), newest=newest)
         return [message for message in messages if not message.is_withheld]
 
+    def between(self, start: datetime, end: datetime, limit: int) -> list[Message]:
+        """Return the first messages, of any thread, that were said from `start` until just before `end`."""
+        c = self.table.c
+        return self._oldest(limit, c.timestamp >= start, c.timestamp < end)
+
+    def opening(self, limit: int) -> list[Message]:
+        """Return the first messages of the user's first conversation."""
+        return [each for first in self._oldest(1) for each in self._oldest(limit, self._in_thread(first.thread_id))]
+
+    def last_conversation(self, other_than: str | None, limit: int) -> list[Message]:
+        """Return the newest messages of the thread that was last active, leaving out one thread."""
+        others = [] if other_than is None else [self.table.c.thread_id != other_than]
+        latest = self._records(*others, newest=1)
+        found = [each for last in latest for each in self._records(self._in_thread(last.thread_id), newest=limit)]
+        return [message for message in found if not message.is_withheld]
+
+    def _oldest(self, limit: int, *conditions: ColumnElement[bool]) -> list[Message]:
+        in_order = self._select(*conditions).order_by(self.table.c.timestamp, self.table.c.seq).limit(limit)
+        messages = [Message(**row) for row in self._database.query(in_order)]
+        return [message for message in messages if not message.is_withheld]
+
     def before(self, message: Message) -> Message | None:
         """Return the message that was written just before this one in its thread, if there is one."""
         c = self.table.c
@@ -195,7 +219,7 @@ class ConversationMemory(ThreadMemory[Message]):
         openings = self._select(c.seq == threads.c.first_seq).add_columns(threads.c.latest, threads.c.total)
         newest = None if limit is None else check_count(limit, "limit")
         return [
-            Thread(row["thread_id"], _title(row), row["latest"], row["total"])
+            Thread(row["thread_id"], _title(row), row["latest"], row["total"], row["id"])
             for row in self._database.query(openings.order_by(threads.c.latest.desc(), c.seq.desc()).limit(newest))
         ]
 
@@ -282,7 +306,7 @@ class ConversationMemory(ThreadMemory[Message]):
         self._index.catch_up()
         if strategy != "hybrid":
             return self._index.search(query, k, filter, strategy)
-        return MessageSearch(self._index, query, self._scope.stamps.now(), filter).hits(k, reranker)
+        return MessageSearch(self._index, query, self._now(), filter).hits(k, reranker)
 
     def recall(self, query: str, k: int = 3, skip: Collection[str] = ()) -> list[Hit]:
         """Search on behalf of a prompt: up to `k` messages that are relevant enough, leaving out the ids in `skip`."""
@@ -302,9 +326,21 @@ class ConversationMemory(ThreadMemory[Message]):
     def _relevant(self, query: str, k: int, skip: Collection[str]) -> list[Hit]:
         if self.strategy == "hybrid":
             topic = topic_of(self._index, query)
-            return MessageSearch(self._index, query, self._scope.stamps.now(), skip=skip, topic=topic).relevant_hits(k)
+            return MessageSearch(self._index, query, self._now(), skip=skip, topic=topic).relevant_hits(
+                k, self._scope.floor
+            )
         hits = self._index.search(query, k, None, self.strategy, skip)
-        return [hit for hit in hits if hit.parts.get("keywords") or hit.score >= MIN_MESSAGE_COSINE]
+        return [hit for hit in hits if hit.parts.get("keywords") or hit.score >= self._scope.floor(MIN_MESSAGE_COSINE)]
+
+    def matching(self, query: str, k: int, period: Period | None = None) -> list[Hit]:
+        """Return the messages that match by themselves, whatever is around them, so that they can be counted."""
+        filter = period and {"timestamp": {"$gte": _in_utc(period.start), "$lt": _in_utc(period.end)}}
+        self._index.catch_up()
+        hits = self._index.search(query, k, filter, "hybrid")
+        return relevant(hits, query, self._scope.floor(MATCHING_COSINE))
+
+    def _now(self) -> datetime:
+        return self._scope.stamps.now().astimezone(self._scope.timezone)
 
     def recalled_section(self, hits: Sequence[Hit], whole: int = 0) -> Section:
         """Format recalled messages under their dates. A long one is cut to the passage that matched.
@@ -317,6 +353,10 @@ class ConversationMemory(ThreadMemory[Message]):
             rows = self._database.query(select(c.id, c.timestamp, c.seq).where(self._mine(c.id.in_(batch))))
             written |= {row["id"]: (row["timestamp"], row["seq"]) for row in rows}
         return earlier_section(hits, written, whole, self._scope.timezone)
+
+
+def _in_utc(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat()
 
 
 def _answers_to(message: Message) -> tuple[str, ...]:

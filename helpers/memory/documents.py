@@ -22,6 +22,9 @@ class DocumentKind(Memory[Passage]):
         documents = self.store.get_by_ids(ids)
         return {str(each.id): Passage(str(each.id), each.page_content, each.metadata) for each in documents}
 
+    def all_ids(self) -> list[str]:
+        return [str(document.id) for document in self.store.documents()]
+
     def embed(self, records: Sequence[Passage]) -> list[Row]:
         texts = [record.text for record in records]
         return self.store.embed_rows(texts, [each.metadata for each in records], ids=[each.id for each in records])

@@ -42,7 +42,7 @@ def earlier_section(
     limits = [2 * SHOWN_WHOLE if rank < whole else SHOWN_WHOLE for rank in range(len(hits))]
     items = tuple(_as_recalled(hit, limit, timezone) for hit, limit in zip(hits, limits, strict=True))
     times = tuple(written[hit.id] for hit in hits)
-    return EarlierMessages("earlier", "Earlier messages", EARLIER_GUIDE, items, False, hits, EARLIER_PLACE, (), times)
+    return EarlierMessages("earlier", "Earlier messages", EARLIER_GUIDE, items, False, hits, EARLIER_PLACE, times=times)
 
 
 def _as_recalled(hit: Hit, limit: int, timezone: tzinfo) -> str:

@@ -89,7 +89,8 @@ class EpisodeMemory(AttemptMemory[Episode]):
 
     def recall(self, query: str, k: int = 2, topic: str = GENERAL) -> list[Hit]:
         """Search on behalf of a prompt: only episodes of one topic whose task is similar enough."""
-        return [hit for hit in self.search(query, k, {"topic": topic}, "vector") if hit.score >= MIN_EPISODE_COSINE]
+        hits = self.search(query, k, {"topic": topic}, "vector")
+        return [hit for hit in hits if hit.score >= self._scope.floor(MIN_EPISODE_COSINE)]
 
     def section(self, hits: Sequence[Hit]) -> Section:
         """Format episodes for a prompt."""

@@ -91,7 +91,7 @@ class Kind(ABC, Generic[R]):
         return []
 
     def all_ids(self) -> list[str]:
-        """Return every id by which the reader of a shared scope can know a record of this kind."""
+        """Return every id by which a record of this kind can be known."""
         return []
 
     def is_statement(self, record: R) -> bool:

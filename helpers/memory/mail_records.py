@@ -56,6 +56,9 @@ class Meetings(StateKind):
     def id_of(self, record: State) -> str:
         return self.id_for(record.value["meetings"][0]["start"])
 
+    def all_ids(self) -> list[str]:
+        return [self.id_for(each["start"]) for day in self._state.all(self.shelf) for each in day.value["meetings"]]
+
     def repeated_by(self, record: State) -> State | None:
         return record if self.find_many([self.id_of(record)]) else None
 

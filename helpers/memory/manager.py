@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, date, datetime, tzinfo
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,6 +13,7 @@ from ..checks import check_choice, check_count, check_name, check_text, check_ti
 from ..errors import InvalidInputError, ModelError
 from ..models.connect import as_chat_model
 from ..models.embeddings import load_embeddings
+from ..retrieval.dates import THE_PAST, periods_in
 from ..retrieval.hits import Hit
 from ..retrieval.message import Message
 from ..settings import load_settings
@@ -39,6 +41,7 @@ from .kind import Kind
 from .knowledge import KnowledgeBase, Metadata
 from .learning.learner import Learner
 from .mail_records import Drafts, Meetings
+from .mentions import with_words
 from .recalling import Request
 from .scope import Scope
 from .searching import Rerank, SearchStrategy, search
@@ -75,6 +78,7 @@ class MemoryManager:
         stamps: Stamps | None = None,
         shared: Sequence["MemoryManager"] = (),
         timezone: str | tzinfo = UTC,
+        worth_learning: str | None = None,
     ) -> None:
         check_choice(strategy, STRATEGIES, "search strategy")
         self.stores = stores
@@ -108,7 +112,7 @@ class MemoryManager:
 
         self.files = FileMemory(self.knowledge_base, self.conversation, self.state, self.forgetting)
         self.trash = Trash(scope, self.state, self.expiries)
-        self.learner = Learner(scope, self.conversation, self.facts, self.entities)
+        self.learner = Learner(scope, self.conversation, self.facts, self.entities, worth_learning)
         upgrade_database(scope)
 
     @property
@@ -207,7 +211,9 @@ class MemoryManager:
         """Read how the `k` most similar requests were handled. `min_cosine` leaves out those that are too unlike."""
         self.expire_due()
         hits = self.workflows.search(query, k, strategy=None if min_cosine is None else "vector")
-        return self.workflows.section([hit for hit in hits if min_cosine is None or hit.score >= min_cosine]).render()
+        return self.workflows.section(
+            [hit for hit in hits if min_cosine is None or hit.score >= self.scope.floor(min_cosine)]
+        ).render()
 
     # The toolbox
 
@@ -292,8 +298,9 @@ class MemoryManager:
         """Embed what `recall` will need, which is slow, and then let all the reads in the block share a transaction."""
         for text in [request.query, *request.other_wordings]:
             self.stores.embeddings.embed_query(text)
-        if "earlier" not in request.without and not request.is_small_talk:
+        if "earlier" not in request.without:
             self.conversation.prepare_recall(request.query, request.skip)
+        self.scope.floor(0)
         with self.stores.snapshot():
             yield
 
@@ -303,36 +310,52 @@ class MemoryManager:
         tokens = request.tokens
         without = request.without
         also = request.other_wordings
-        found = [recalling.today(self.stamps.now().astimezone(self.timezone))]
+        now = self.stamps.now().astimezone(self.timezone)
+        found = [recalling.today(now)]
         if request.thread_id and "conversation" not in without:
             calls = self.tool_log.recent(request.thread_id, recalling.TOOL_RESULTS)
-            found.append(recalling.tool_results(calls, tokens // 8, request.count_tokens))
+            found.append(recalling.tool_results(calls, tokens // 4, request.count_tokens))
+        outdated: set[str] = set()
         if "fact" not in without:
-            found.append(self.facts.profile(query))
-        if "earlier" not in without and not request.is_small_talk:
-            facts = [hit for section in found if section.kind == "fact" for hit in section.hits]
-            found.append(self._earlier_messages(query, tokens, request.skip, facts))
-        if "entity" not in without and not request.is_small_talk:
+            found += self.facts.sections(query)
+            facts = [hit for section in found[-2:] for hit in section.hits]
+            outdated = self.facts.outdated_messages(facts)
+            if THE_PAST.search(query) or periods_in(query, now):
+                found.append(
+                    self.facts.past_section(sorted((hit for hit in facts if hit.parts), key=lambda h: -h.score))
+                )
+            elif outdated & request.skip:  # the thread itself still shows an old value
+                corrected = [hit for hit in facts if self.facts.outdated_messages([hit]) & request.skip]
+                found.append(self.facts.past_section(corrected))
+        if "earlier" not in without:
+            found.append(self._earlier_messages(request, outdated, now))
+        if "entity" not in without:
             k = max(tokens // recalling.ENTITY_TOKENS, 3)
             found.append(self.read_entity(query, k, also=also, min_cosine=recalling.MIN_COSINE).section)
         if "entity" not in without:
             found.append(self.entities.connections(query))
         if "episode" not in without:
             found.append(self.episodes.section(self.episodes.recall(query)))
-        if "workflow" not in without and not request.is_small_talk:
+        if "workflow" not in without:
             floor = recalling.MIN_WORKFLOW_COSINE
             found.append(self.read_workflow(query, recalling.WORKFLOWS, min_cosine=floor).section)
-        if "knowledge_base" not in without and not request.is_small_talk:
+        if "knowledge_base" not in without:
             k = max(tokens // recalling.PASSAGE_TOKENS, 3)
             found.append(self.read_knowledge_base(query, k, also=also, min_cosine=recalling.MIN_COSINE).section)
         return sorted(found, key=lambda section: section.place)
 
-    def _earlier_messages(self, query: str, tokens: int, skip: set[str], facts: Sequence[Hit]) -> Section:
+    def _earlier_messages(self, request: Request, outdated: set[str], now: datetime) -> Section:
         """Recall messages from other threads, or from behind a summary. One that has been corrected would mislead."""
-        outdated = self.facts.outdated_messages(facts)
-        hits = self.conversation.recall(query, max(tokens // recalling.MESSAGE_TOKENS, 4), skip | outdated)
-        hits = [hit for hit in hits if str(hit.metadata.get("to")) not in outdated]
-        return self.conversation.recalled_section(hits, whole=tokens // recalling.WHOLE_MESSAGE_TOKENS)
+        k = recalling.FEW_MESSAGES
+        if not request.asks_for_little:
+            k = max(request.tokens // recalling.MESSAGE_TOKENS, k)
+        found = self.conversation.recall(request.query, k, request.skip | outdated)
+        found = [hit for hit in found if str(hit.metadata.get("to")) not in outdated]
+        of_the_time = recalling.messages_of_the_time(self.conversation, request, now)
+        hits = {hit.id: hit for hit in [*found[: recalling.BEST_BEFORE_A_TIME], *of_the_time, *found]}
+        whole = request.tokens // recalling.WHOLE_MESSAGE_TOKENS
+        section = self.conversation.recalled_section(list(hits.values()), whole)
+        return replace(section, claim=0.65) if of_the_time else section
 
     # Memory for a loop of your own
 
@@ -431,6 +454,18 @@ class MemoryManager:
             return False
         return bool(self.forgetting.forget([check_name(id, "id")], sources=sources))
 
+    def forget_about(self, words: str, dry_run: bool = False) -> list[Any]:
+        """Erase every record that has all of these words, and what was made from those. Returns the records that go.
+
+        With `dry_run`, nothing is changed. Copies in the trash go too, and are not listed.
+        """
+        with self.stores.snapshot() if dry_run else self.forgetting.erasing():
+            plan = self.forgetting.plan(with_words(self.scope, check_text(words, "words"), spare=["tool"]))
+            going = self.find_many(id for id in plan.ids if not id.startswith(("exp_", "bin_")))
+            if not dry_run:
+                self.forgetting.carry_out(plan)
+            return list(going.values())
+
     def forget_thread(self, thread_id: str) -> int:
         """Erase a thread and what was learnt only from it, and return the number of records removed."""
         return self.forgetting.forget_thread(check_name(thread_id, "thread_id"))
@@ -475,15 +510,19 @@ class MemoryManager:
         strategy: Strategy = "hybrid",
         stamps: Stamps | None = None,
         timezone: str | tzinfo | None = None,
+        worth_learning: str | None = None,
     ) -> Self:
-        """Open one user's memory in a SQLite file or at a database's URL. What is left out comes from the settings."""
+        """Open one user's memory in a SQLite file or at a database's URL. What is left out comes from the settings.
+
+        `worth_learning` says which facts a model should keep, in place of those about the user's own life.
+        """
         settings = load_settings()
         user_id = check_user_id(settings.user if user_id is None else user_id)
         timezone = check_timezone(timezone or settings.timezone)
         connected = connect_database(database, namespace=namespace)
         try:
             stores = StoreManager(connected, load_embeddings() if embeddings is None else embeddings, user_id)
-            return cls(stores, strategy=strategy, stamps=stamps, timezone=timezone)
+            return cls(stores, strategy=strategy, stamps=stamps, timezone=timezone, worth_learning=worth_learning)
         except BaseException:
             connected.close()
             raise

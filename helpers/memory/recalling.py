@@ -3,17 +3,23 @@
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from ..retrieval.dates import FIRST_TIME, LAST_TIME, periods_in
 from ..retrieval.hits import Hit
-from ..text import SMALL_TALK, TokenCounter, estimate_tokens, keywords, one_line, truncate_to_tokens
+from ..retrieval.message_index import hit_of
+from ..text import QUESTION_MARKS, TokenCounter, estimate_tokens, one_line, truncate_to_tokens
+from .conversation import ConversationMemory
 from .sections import Section
 from .tools import ToolLogEntry, ToolLogMemory
-from .words import text_in
+from .words import text_in, uncommon_stems
 
 MAX_MESSAGES = 2000  # read for one prompt; far more than a window holds
 TOOL_RESULTS = 3
 WORKFLOWS = 2
+FEW_MESSAGES = 4
+MESSAGES_OF_A_TIME = 150  # a period with more is searched, and not shown whole
+BEST_BEFORE_A_TIME = 3  # messages that a search finds, and that come before those of the time that is asked about
 MIN_WORKFLOW_COSINE = 0.6  # below this, an old workflow misleads more than it helps
 MIN_COSINE = 0.25  # of a passage or an entity, unless it has half of the query's words
 
@@ -42,14 +48,36 @@ class Request:
         return {*self.own_ids, *(message.id for message in self.history)}
 
     @property
-    def is_small_talk(self) -> bool:
-        return set() < set(keywords(self.query)) <= SMALL_TALK
+    def asks_for_little(self) -> bool:
+        """Whether it is no question and has only common words, as a greeting is. A few messages are then enough."""
+        return not any(mark in self.query for mark in QUESTION_MARKS) and not uncommon_stems(self.query)
 
     @property
     def other_wordings(self) -> list[str]:
         """The query followed by the last four messages, if there are any. "What does it conclude?" names nothing."""
         last = [] if "conversation" in self.without else self.history[-4:]
         return [" ".join([self.query, *(one_line(message.text, 200) for message in last)])] if last else []
+
+
+def messages_of_the_time(conversation: ConversationMemory, request: Request, now: datetime) -> list[Hit]:
+    """Return the messages of the day, the week or the conversation that a request names, the most needed first."""
+    if periods := periods_in(request.query, now):
+        messages = conversation.between(*periods[0], MESSAGES_OF_A_TIME + 1)
+        is_short = len(messages) <= MESSAGES_OF_A_TIME and periods[0].end - periods[0].start <= timedelta(days=8)
+        if not is_short:  # a longer time is shown by how each of its conversations began
+            messages = list({message.thread_id: message for message in reversed(messages)}.values())
+    elif LAST_TIME.search(request.query):
+        messages = conversation.last_conversation(request.thread_id, MESSAGES_OF_A_TIME)[::-1]
+    elif FIRST_TIME.search(request.query):
+        messages = conversation.opening(MESSAGES_OF_A_TIME)
+    else:
+        return []
+    return [hit_of(message) for message in messages if message.id not in request.skip and message.content.strip()]
+
+
+def names_a_time(query: str, now: datetime) -> bool:
+    """Say whether a request names a date or a conversation."""
+    return bool(periods_in(query, now) or LAST_TIME.search(query) or FIRST_TIME.search(query))
 
 
 def history_in(thread: Sequence[Section]) -> list[Hit]:

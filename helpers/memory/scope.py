@@ -55,6 +55,7 @@ class Scope:
         self.timezone = timezone
         self.shared = tuple(shared)  # other scopes that this one searches, and cannot change
         self.open_other = open_other  # opens another user's scope, given the user's id
+        self.floor = stores.embeddings.floor
         self.origins = Origins(stores)
         self.echoes = Echoes(stores)
         self.kinds: dict[str, Kind[Any]] = {}  # by the prefix of their ids

@@ -32,6 +32,7 @@ class Section:
     hits: tuple[Hit, ...] = field(default=(), compare=False, repr=False)  # the record behind each item, if known
     place: int = field(default=100, compare=False, repr=False)  # a lower number comes earlier in the prompt
     also_shown: tuple[Hit, ...] = field(default=(), compare=False, repr=False)  # records that no one item stands for
+    claim: float | None = field(default=None, compare=False, repr=False)  # in place of its kind's first claim
 
     def lines(self, items: Sequence[str]) -> Iterator[str]:
         """Yield the text that each of these items adds to a prompt, after those before it."""
@@ -100,7 +101,7 @@ def as_shown(section: Section) -> str:
 
 def fit_section(section: Section, tokens: int, count: TokenCounter) -> Section:
     """Drop a section's oldest or least relevant items until it fits. An item too long to fit alone is cut."""
-    room = tokens - count(replace(section, items=("",)).render()) - 1
+    room = tokens - count(replace(section, items=("",), hits=()).render()) - 1
     longest = (max(room, 0) + 1) * MOST_CHARACTERS_IN_A_TOKEN  # more cannot fit, so it need not be measured
     items = [item[:longest] for item in (section.items[::-1] if section.newest_last else section.items)]
     kept: list[str] = []
@@ -121,7 +122,7 @@ def fit_section(section: Section, tokens: int, count: TokenCounter) -> Section:
 
 def share_out(sections: Sequence[Section], tokens: int, count: TokenCounter = estimate_tokens) -> list[Section]:
     """Cut sections down to `tokens` in all. Each has its first claim, and then what is unused goes round again."""
-    claims = [FIRST_CLAIMS.get(section.kind, OTHER_CLAIM) for section in sections]
+    claims = [section.claim or FIRST_CLAIMS.get(section.kind, OTHER_CLAIM) for section in sections]
     in_order = sorted(range(len(sections)), key=lambda number: -claims[number])
     fitted = [replace(section, items=(), hits=()) for section in sections]
     used = [0] * len(sections)

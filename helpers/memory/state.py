@@ -161,6 +161,9 @@ class StateKind(Memory[State]):
         for record in records:
             self._state.put(self.shelf, record.name, record.value, record.thread_id)
 
+    def all_ids(self) -> list[str]:
+        return list(map(self.id_of, self._state.all(self.shelf)))
+
     def id_of(self, record: State) -> str:
         return record.name
 

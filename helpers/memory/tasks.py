@@ -173,6 +173,9 @@ class TaskMemory(Memory[Task]):
         """Return the edits that were made to these tasks."""
         return [id for id, _ in self._scope.origins.naming(ids) if self._scope.kind_of(id) is self.edits]
 
+    def all_ids(self) -> list[str]:
+        return [task.id for task in self.all()]
+
     def text_of(self, record: Task) -> str:
         return f"{self.written_in(record)}\n{record}"  # a prompt shows it with labels
 

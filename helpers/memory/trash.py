@@ -81,7 +81,7 @@ class TrashItems(StateKind):
     def without(self, record: State, words: Collection[str]) -> State:
         copy = self.copy_in(record)
         kind = self._scope.kind_of(record.value["id"])
-        value = record.value | {"record": as_json(kind.without(copy, words)) if kind and copy else None}
+        value: dict[str, Any] = record.value | {"record": as_json(kind.without(copy, words)) if kind and copy else None}
         if "text" in value:
             value["text"] = strike(value["text"], words)
         if "struck" in value:
@@ -132,6 +132,17 @@ class Trash:
             self.keep(Trashed(ids[0], label, self._scope.stamps.now() + KEPT_FOR), removed, plan.withheld)
         return plan
 
+    def add_to(self, id: str, ids: Sequence[str]) -> bool:
+        """Put more records in the bundle that `id` restores. Returns False if there is no such bundle."""
+        with self._scope.stores.transaction():
+            for first in (item for item in reversed(self._firsts()) if item.value["id"] == id):
+                plan = self._forgetting.plan(ids, spare=[TrashItems.prefix])
+                removed = self._copies(plan)
+                self._forgetting.carry_out(plan)
+                self._store_items(first.name, removed, secrets.token_hex(8))
+                return True
+        return False
+
     def _copies(self, plan: DeletionPlan) -> list[Removed]:
         """Return what it takes to undo a plan. A summary is not kept, as it can be made again."""
         scope = self._scope
@@ -156,18 +167,23 @@ class Trash:
     def keep(self, named: Trashed, removed: Sequence[Removed], withheld: Mapping[str, list[str]]) -> None:
         """Store a bundle of items. The first of `removed` is the record that was named."""
         bundle_id = f"bin_{secrets.token_hex(8)}"
-        for number, each in enumerate(removed):
-            item_id = content_id("bin", bundle_id, each.id) if number else bundle_id
-            value = {"id": each.id, "record": each.record, "bundle": bundle_id}
-            if each.struck:
-                value["struck"] = each.struck
-            if item_id == bundle_id:
-                value |= {"text": named.text, "erased_at": named.erased_at, "withheld": withheld}
-            self._state.insert(TrashItems.shelf, item_id, value)
-            origins = [origin.with_sources([each.id, bundle_id]) for origin in each.origins or [Origin()]]
-            self._scope.origins.insert((item_id, origin) for origin in origins)
-            self._scope.echoes.insert(echo._replace(record_id=item_id) for echo in each.echoes)
+        head = {"text": named.text, "erased_at": named.erased_at, "withheld": withheld}
+        self._store_item(bundle_id, bundle_id, removed[0], head)
+        self._store_items(bundle_id, removed[1:])
         self._expiries.set(bundle_id, named.erased_at)
+
+    def _store_items(self, bundle_id: str, removed: Sequence[Removed], *salt: str) -> None:
+        for each in removed:
+            self._store_item(content_id("bin", bundle_id, each.id, *salt), bundle_id, each, {})
+
+    def _store_item(self, item_id: str, bundle_id: str, removed: Removed, head: Mapping[str, Any]) -> None:
+        value = {"id": removed.id, "record": removed.record, "bundle": bundle_id, **head}
+        if removed.struck:
+            value["struck"] = removed.struck
+        self._state.insert(TrashItems.shelf, item_id, value)
+        origins = [origin.with_sources([removed.id, bundle_id]) for origin in removed.origins or [Origin()]]
+        self._scope.origins.insert((item_id, origin) for origin in origins)
+        self._scope.echoes.insert(echo._replace(record_id=item_id) for echo in removed.echoes)
 
     def all(self) -> list[Trashed]:
         """Return what can be restored, the latest last."""

@@ -27,6 +27,11 @@ _NO_WORD = re.compile(f"{RECORD_ID.pattern}|{re.escape(FORGOTTEN)}")
 _TOKEN = regex.compile(f"(?:{_NO_WORD.pattern})|(?P<word>{WORD.pattern})", regex.V1)
 
 
+def all_stems(text: str) -> set[str]:
+    """Return the stems of all the words of a text."""
+    return set(_stems_of(_distinct_words(text)))
+
+
 def uncommon_stems(text: str) -> set[str]:
     """Return the stems of a text's numbers, and of the words that are not common in its language."""
     found = _distinct_words(text)

@@ -145,7 +145,7 @@ class ChatModel(ABC):
     def send(self, request: Request) -> Reply:
         """Get one reply. The request is known to fit the window. Calling `request.on_text` is optional."""
 
-    def warm(self, messages: Messages = (), tools: Sequence[Json] = ()) -> None:  # noqa: B027 (most models need none)
+    def warm(self, messages: Messages = (), tools: Sequence[Json] = (), recalled: Recalled | None = None) -> None:  # noqa: B027 (most models need none)
         """Have the local model read the start of a prompt now, so that a request that starts alike is answered sooner.
 
         It returns when the prompt has been read, so call it in a thread. For any other model it does nothing.
@@ -271,8 +271,8 @@ class ModelWrapper(ChatModel):
         super().__init__(inner.name, inner.context_window, inner.reply_tokens, inner.count_tokens)
         self.inner = inner
 
-    def warm(self, messages: Messages = (), tools: Sequence[Json] = ()) -> None:
-        self.inner.warm(messages, tools)
+    def warm(self, messages: Messages = (), tools: Sequence[Json] = (), recalled: Recalled | None = None) -> None:
+        self.inner.warm(messages, tools, recalled)
 
 
 def few_shot(instruction: str | None, examples: Examples, text: Messages) -> list[Json]:

@@ -21,8 +21,18 @@ NOT_SAVED = "Nothing is saved yet. The user needs the title and the arxiv_id to 
 NOT_SHOWN = "Nothing of it is shown here. The user can now ask questions about it."
 # Many requests give only a paper's name, or say "it". Those match no description, but they do match these.
 PAPER_EXAMPLES = {
-    "arxiv_search_candidates": ["Someone recommended AlexNet. Could you look it up?", "Is there a study on sleep?"],
-    "fetch_and_save_paper_to_kb_db": ["Yes, keep that one for me.", "Put it in my collection."],
+    "arxiv_search_candidates": [
+        "Find me research on coral reefs.",
+        "I would like to get the BERT paper.",
+        "Someone recommended AlexNet. Could you look it up?",
+        "Is there a study on sleep?",
+    ],
+    "fetch_and_save_paper_to_kb_db": [
+        "Download this paper.",
+        "Could you save its full text?",
+        "Yes, keep that one for me.",
+        "Put it in my collection.",
+    ],
 }
 
 
@@ -32,8 +42,6 @@ def paper_tools(memory: MemoryManager, settings: Settings, offline: bool) -> lis
 
     def arxiv_search_candidates(query: str, k: Annotated[int, Field(ge=1, le=10)] = 3) -> str:
         """Find a paper on arXiv by title or topic. Lists candidates with their ids, and saves nothing.
-
-        For requests like "Find me research on coral reefs." or "I would like to get the BERT paper."
 
         Args:
             query: A title, a name or a few keywords.
@@ -51,8 +59,6 @@ def paper_tools(memory: MemoryManager, settings: Settings, offline: bool) -> lis
 
     def fetch_and_save_paper_to_kb_db(arxiv_id: ArxivId) -> str:
         """Save the full content of a paper to the knowledge base. Downloads its PDF from arXiv.
-
-        For requests like "Download this paper." or "Could you save its full text?"
 
         Args:
             arxiv_id: An id from a search, or from the user.

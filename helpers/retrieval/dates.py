@@ -5,6 +5,7 @@ Both read relative phrases with the patterns below.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
@@ -49,19 +50,45 @@ Words = dict[str, str]  # the named groups of a pattern, in lower case
 
 
 class Period(NamedTuple):
-    """A stretch of time, in whole days of UTC."""
+    """A stretch of time, in whole days."""
 
     start: datetime
     end: datetime  # the first moment after it
 
 
 def periods_in(question: str, now: datetime) -> list[Period]:
-    """Return the time that a question names, or nothing. A date with no year gives one period for each recent year."""
-    text = " ".join(question.lower().split())
+    """Return the time that a question names, or nothing. A date with no year gives one period for each recent year.
+
+    Days begin and end in the time zone of `now`. The periods are given in UTC.
+    """
+    text = " ".join(unicodedata.normalize("NFKC", question).lower().split())
+    periods = _range_in(text, now.date()) or _single_in(text, now.date())
+    zone = now.tzinfo or UTC
+    return [Period(*(moment.replace(tzinfo=zone).astimezone(UTC) for moment in period)) for period in periods]
+
+
+def _single_in(text: str, today: date) -> list[Period]:
     for pattern, read in _QUESTION_FORMS:
         if found := pattern.search(text):
-            return read(_words(found), now.astimezone(UTC).date())
+            return read(_words(found), today)
     return []
+
+
+def _range_in(text: str, today: date) -> list[Period]:
+    """Read "since X", "between X and Y" and "X to Y"."""
+
+    def latest(words: str) -> list[Period]:
+        forms = [_single_in(wording, today) for wording in (words, f"in {words}", f"on {words}")]
+        return next(filter(None, forms), [])[:1]
+
+    for found in _RANGE.finditer(text):
+        for last in latest(found["last"]):
+            for first in latest(found["first"]):
+                if first.start < last.end:
+                    return [Period(first.start, last.end)]
+    since = _SINCE.search(text)
+    starts = [first.start for first in latest(since["first"])] if since else []
+    return [Period(start, _days(today, 1).end) for start in starts if start.date() <= today]
 
 
 def resolve_dates(text: str, said_on: date) -> str:
@@ -148,6 +175,12 @@ def _calendar_date(words: Words, today: date) -> list[Period]:
     return [period for period in found if "year" in words or period.start.date() <= today]
 
 
+def _day_of_month(words: Words, today: date) -> list[Period]:
+    """Return the latest day that had this number."""
+    days = (today - timedelta(days=ago) for ago in range(62))
+    return [_days(day, 1) for day in days if day.day == int(words["day"])][:1]
+
+
 def _last_month_named(words: Words, today: date) -> list[Period]:
     month = MONTHS.index(words["month"][:3]) + 1
     year = today.year if month < today.month else today.year - 1
@@ -192,6 +225,9 @@ def _year(year: int) -> Period:
 # A month alone needs a word before it, as "may" and "march" are verbs too.
 _READERS: dict[str, Callable[[Words, date], list[Period]]] = {
     rf"{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)": _calendar_date,
+    rf"(?P<day>\d\d?)\.(?P<month>\d\d?)\.{_YEAR}": _calendar_date,
+    rf"{_YEAR}[年년] ?(?P<month>\d\d?)[月월](?: ?(?P<day>\d\d?)[日号일])?": _calendar_date,
+    rf"{_YEAR}-(?P<month>\d\d)(?!-)": _calendar_date,
     rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?": _calendar_date,
     rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?": _calendar_date,
     rf"{_MONTH},? (?:of )?{_YEAR}": _calendar_date,
@@ -205,8 +241,23 @@ _READERS: dict[str, Callable[[Words, date], list[Period]]] = {
     "(?P<named_day>today|this morning)": _relative,
     f"(?:in|during|of|early|late|spring|summer|autumn|fall|winter) {_YEAR}": _whole_year,
     f"(?<!the ){_RELATIVE}": _relative,
+    r"the (?P<day>\d\d?)(?:st|nd|rd|th)(?! \w)": _day_of_month,
 }
 _QUESTION_FORMS = [(re.compile(rf"\b{pattern}(?!\w)", re.ASCII), read) for pattern, read in _READERS.items()]
+_A_FEW_WORDS = r"[^ ?!]+(?: [^ ?!]+){0,2}"
+_RANGE = re.compile(rf"(?:^|\b(?:between|from) )(?P<first>{_A_FEW_WORDS}?) (?:and|to|until) (?P<last>{_A_FEW_WORDS})")
+_SINCE = re.compile(rf"\bsince (?P<first>{_A_FEW_WORDS})")
+
+# A question can also point at a conversation, or at the past, with no date.
+LAST_TIME = re.compile(
+    r"(?i)\b((?<!the )last time|last time (we|you|i) (talk|spok|chat)\w*|(last|previous) (chat|conversation|session))\b"
+)
+FIRST_TIME = re.compile(
+    r"(?i)\b(first (thing|question|message) (that )?(i|we)|first (chat|conversation)|we first (talked|spoke|met))\b"
+)
+THE_PAST = re.compile(
+    r"(?i)\b(before|previous(ly)?|former(ly)?|earlier|old|past|history|ago|used to|did|was|were|had)\b"
+)
 
 _NOT_OWNED = r"(?<!\bthe )(?<!\bmy )(?<!\bour )(?<!\bher )(?<!\bhis )(?<!\btheir )(?<!'s )"  # as in "my last year"
 _PREPOSITION = "(?P<preposition>(?:since|until|from|by|before|after|for|of|on) )?"

@@ -172,6 +172,11 @@ def _passage_in(entry: Document, message: Message) -> str | None:
     return entry.page_content.removeprefix(f"{message.name}: " if message.name else "")
 
 
+def hit_of(message: Message) -> Hit:
+    """Return a message that no search has found, in the form of a hit."""
+    return Hit(message.id, message.content, 0.0, _details(message), passage=message.content[:PASSAGE_SIZE])
+
+
 def _details(message: Message) -> dict[str, Any]:
     """Return a hit's metadata, which is also what filters test."""
     about = {"thread_id": message.thread_id, "role": message.role, "name": message.name}

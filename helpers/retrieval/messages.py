@@ -1,6 +1,6 @@
 """Searching messages: find candidates in the index, weigh them with their surroundings, and fetch the winners."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -44,6 +44,7 @@ class MessageSearch:
     _cosines: dict[str, float] = field(default_factory=dict)  # by entry, of those that were looked at
     _best_entry: dict[str, str] = field(default_factory=dict)  # by message
     _beside_near: set[str] = field(default_factory=set)  # the neighbours of messages that are near in meaning
+    _floor_of: Callable[[float], float] = float
 
     def hits(self, k: int, reranker: Reranker | None = None) -> list[Hit]:
         """Return the `k` best messages."""
@@ -56,8 +57,9 @@ class MessageSearch:
     def _fetch(self, best: dict[str, Parts]) -> list[Hit]:
         return self.index.hits({id: (self._entry(id), parts) for id, parts in best.items()})
 
-    def relevant_hits(self, k: int) -> list[Hit]:
-        """Return those of the `k` best messages that are worth a place in a prompt."""
+    def relevant_hits(self, k: int, floor: Callable[[float], float]) -> list[Hit]:
+        """Return those of the `k` best messages that are worth a place in a prompt. See `Scope.floor`."""
+        self._floor_of = floor
         has_room = k > TOP_CANDIDATES  # a prompt with room for many messages can afford a few doubtful ones
         return [hit for hit in self.hits(k) if self._is_relevant(hit) or (has_room and self._may_be_relevant(hit))]
 
@@ -70,10 +72,12 @@ class MessageSearch:
 
         "What car do I own?" is not very near to a message that mentions the car in passing.
         """
-        return "speaker" in hit.parts and self._cosines.get(self._entry(hit.id), 0.0) >= MIN_MESSAGE_COSINE / 2
+        return "speaker" in hit.parts and self._cosines.get(self._entry(hit.id), 0.0) >= self._floor_of(
+            MIN_MESSAGE_COSINE / 2
+        )
 
     def _is_near(self, id: str) -> bool:
-        return self._cosines.get(self._entry(id), 0.0) >= MIN_MESSAGE_COSINE
+        return self._cosines.get(self._entry(id), 0.0) >= self._floor_of(MIN_MESSAGE_COSINE)
 
     def _entry(self, id: str) -> str:
         """The passage that a message was found by."""

@@ -12,6 +12,7 @@ from sqlalchemy import Table
 from ..checks import check_name
 from ..errors import InvalidInputError
 from .database import Database
+from .floors import unrelated_level
 from .format import Format
 from .tables import create_tables
 from .vectors import ScopedVectorStore
@@ -152,6 +153,7 @@ class _RecentQueries(Embeddings):
 
     def __init__(self, model: Embeddings) -> None:
         self._model = model
+        self._unrelated: float | None = None
         self._embed_query = lru_cache(RECENT_QUERIES)(lambda text: tuple(model.embed_query(text)))
         self.embed_tool = lru_cache(RECENT_TOOLS)(lambda text: array("f", model.embed_documents([text])[0]))
 
@@ -160,6 +162,12 @@ class _RecentQueries(Embeddings):
 
     def embed_query(self, text: str) -> list[float]:
         return list(self._embed_query(text))
+
+    def floor(self, cosine: float) -> float:
+        """Return the cosine that means, for this model, what `cosine` means for the default one."""
+        if self._unrelated is None:
+            self._unrelated = unrelated_level(self._model)
+        return self._unrelated + cosine * (1 - self._unrelated)
 
     def forget_queries(self) -> None:
         """Drop the remembered queries, which may hold text that is being forgotten."""

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 import uuid
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -27,6 +28,7 @@ Strategy = Literal["hybrid", "vector", "keyword"]
 STRATEGIES = ("hybrid", "vector", "keyword")
 Scored = tuple[Document, float]  # a higher score is better
 
+COMPOUND_NUMBER = re.compile(r"\d+(?:[-./:]\d+)+")
 KEYWORD_WEIGHT = 0.3
 CANDIDATES = 50  # how deep each ranking goes, before fusing and before ties are broken
 
@@ -185,7 +187,19 @@ class ScopedVectorStore(VectorStore):
         query, k, condition = _checked_search(query, k, filter)
         words = keywords(query)
         match = self._matching_by_scan if self.portable_keywords else self._matching
-        return match(words, k, condition, [self]).scores if k and words else {}
+        return self._exact_first(query, match(words, k, condition, [self])).scores if k and words else {}
+
+    def _exact_first(self, query: str, matches: Matches) -> Matches:
+        """Double the score of a document that has the query's version or date whole: 3.1.4 has the words of 3.4.1."""
+        numbers = COMPOUND_NUMBER.findall(query)
+        if not numbers:
+            return matches
+        documents = self._fetch(list(matches.scores), matches.documents)
+        held = {id: set(COMPOUND_NUMBER.findall(document.page_content)) for id, document in documents.items()}
+        scores = {
+            id: score * 2 ** len(held.get(id, set()).intersection(numbers)) for id, score in matches.scores.items()
+        }
+        return Matches(scores, documents)
 
     def similarity(self, query: str, ids: Sequence[str]) -> dict[str, float]:
         """Return the cosine similarities of these documents. Ids that are not there are left out."""
@@ -379,6 +393,7 @@ def rank_stores(
             if by_scan:
                 by_words = store._matching_by_scan(words, depth, condition, stores)
             cosines = _best_of(cosines, by_meaning.scores)
+            by_words = store._exact_first(query, by_words)
             keyword_scores = _best_of(keyword_scores, by_words.scores)
             documents |= _without(by_meaning.documents | by_words.documents, found_in)
             found_in = dict.fromkeys(by_meaning.scores | by_words.scores, store) | found_in

@@ -55,7 +55,7 @@ def revise_instructions(memory: MemoryManager, llm: ChatModel, feedback: str, na
 def _related(memory: MemoryManager, rules: list[str], feedback: str) -> list[str]:
     vectors = np.array(memory.stores.embeddings.embed_documents([feedback, *rules]))
     asked, *others = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-    return [rule for rule, vector in zip(rules, others, strict=True) if asked @ vector >= RELATED]
+    return [rule for rule, vector in zip(rules, others, strict=True) if asked @ vector >= memory.scope.floor(RELATED)]
 
 
 def _asks(rules: list[str], feedback: str) -> str:

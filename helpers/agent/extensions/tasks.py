@@ -11,10 +11,19 @@ from ..extension import Extension
 from ..toolbox import ToolContext
 
 TaskId = Annotated[str, Field(pattern=r"^task_[0-9a-f]{16}$")]
+TASK_EXAMPLES = {
+    "start_task": ["Open a task to renew my passport.", "Let's begin planning the party."],
+    "edit_task_notes": ["Note on the task that the office shuts at four.", "Put in the task notes: ask Sam."],
+    "record_step": ["That step is done, it cost 40 euros.", "I have done the first part, what is next?"],
+    "complete_task": ["Everything is sorted, close the task.", "Mark the task as complete."],
+    "ask_user": ["Check with me before you choose.", "Ask me which one I want, then go ahead."],
+}
 
 
 class WorkingMemory(Extension):
     """Gives the model tools to change its tasks, and to ask the user. Open tasks reach the prompt in any case."""
+
+    examples = TASK_EXAMPLES
 
     def __init__(self, memory: MemoryManager) -> None:
         self.memory = memory
@@ -28,8 +37,6 @@ class WorkingMemory(Extension):
     ) -> str:
         """Start a new task. Use it for work that takes several messages.
 
-        For requests like "Open a task to renew my passport." or "Let's begin planning the party."
-
         Args:
             description: What is to be done.
             requirements: What the result must satisfy.
@@ -40,8 +47,6 @@ class WorkingMemory(Extension):
 
     def edit_task_notes(self, context: ToolContext, task_id: TaskId, note: str, replacing: str | None = None) -> str:
         """Add a note to the task. It can replace an earlier note.
-
-        For requests like "Note on the task that the office shuts at four." or "Put in the task notes: ask Sam."
 
         Args:
             task_id: An id from task memory.
@@ -59,8 +64,6 @@ class WorkingMemory(Extension):
     ) -> str:
         """Tick off the current step of the plan. It moves the task on to the next step.
 
-        For requests like "That step is done, it cost 40 euros." or "I have done the first part, what is next?"
-
         Args:
             task_id: An id from task memory.
             observation: What the step showed.
@@ -73,8 +76,6 @@ class WorkingMemory(Extension):
 
     def complete_task(self, context: ToolContext, task_id: TaskId, outcome: str, success: bool = True) -> str:
         """Close the whole task. Use it when the task is finished or given up.
-
-        For requests like "Everything is sorted, close the task." or "Mark the task as complete."
 
         Args:
             task_id: An id from task memory.
@@ -90,8 +91,6 @@ class WorkingMemory(Extension):
 
 def ask_user(question: str) -> str:
     """Ask the user a question first. The work waits for the reply, however long that takes.
-
-    For requests like "Check with me before you choose." or "Ask me which one I want, then go ahead."
 
     Args:
         question: What you need to know.

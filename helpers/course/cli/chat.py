@@ -29,10 +29,10 @@ def chat(
     """Chat with an agent that remembers. /quit or Ctrl-D ends the chat, Ctrl-C stops a turn, and /resume goes on."""
     with open_memory(database, user) as memory:
         llm = ShowsReading(connect_llm())
-        warm_in_background(llm)  # while the user types
         toolbox = Toolbox(memory, llm)
         register_common_tools(toolbox)
         agent = Agent(memory, llm, toolbox, on_event=show_progress)
+        warm_in_background(agent, thread)  # while the user types
         print(f"Chatting with {llm.name} as {memory.user_id!r}, in the thread {thread!r}. Type /quit to leave.")
         print(printable(str(start_up(memory, thread))))
 

@@ -8,19 +8,20 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bars
 
+from ...agent.loop import Agent
 from ...errors import ModelError
-from ...models.chat import ChatModel, ModelWrapper, Progress, Reply, Request
+from ...models.chat import ModelWrapper, Progress, Reply, Request
 from ...waiting import start_in_thread
 
 logger = logging.getLogger(__name__)
 
 
-def warm_in_background(llm: ChatModel) -> None:
+def warm_in_background(agent: Agent, thread_id: str) -> None:
     """Start the local model, and have it read its fixed prompts."""
 
     def warm() -> None:
         try:
-            llm.warm()
+            agent.warm(thread_id)
         except ModelError as error:
             logger.warning("The model could not be prepared. %s", error)
 

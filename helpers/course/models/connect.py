@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import wraps
 from typing import Any
 
-from ...models.chat import ChatModel, Json, Messages, ModelWrapper, Reply, Request
+from ...models.chat import ChatModel, Json, Messages, ModelWrapper, Recalled, Reply, Request
 from ...models.connect import choose_window, connect_llm, find_server, in_tool_mode, model_on
 from ...models.local.catalogue import DEFAULT_MODEL
 from ...models.local.model import UNUSED_OPTIONS, LocalModel
@@ -43,9 +43,9 @@ class FollowingModel(ModelWrapper):
         self.follow()
         return self.inner.send(request)
 
-    def warm(self, messages: Messages = (), tools: Sequence[Json] = ()) -> None:
+    def warm(self, messages: Messages = (), tools: Sequence[Json] = (), recalled: Recalled | None = None) -> None:
         self.follow()
-        self.inner.warm(messages, tools)
+        self.inner.warm(messages, tools, recalled)
 
     def follow(self) -> None:
         """Connect again if the settings have changed."""

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ...errors import ModelError, NoModelError
-from ...models.chat import ChatModel, Json, Messages, ModelWrapper, Reply, Request, ToolCall, Usage
+from ...models.chat import ChatModel, Json, Messages, ModelWrapper, Recalled, Reply, Request, ToolCall, Usage
 from ...settings import RecordingMode
 from .mismatch import explain_miss
 
@@ -35,7 +35,7 @@ class RecordedModel(ModelWrapper):
         self.mode = mode
         self._options = [option for option in HASHED_IF_SET if option not in ignored]
 
-    def warm(self, messages: Messages = (), tools: Sequence[Json] = ()) -> None:
+    def warm(self, messages: Messages = (), tools: Sequence[Json] = (), recalled: Recalled | None = None) -> None:
         """Do nothing, so that a lesson which only replays never loads the live model."""
 
     def send(self, request: Request) -> Reply:

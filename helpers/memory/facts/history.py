@@ -70,6 +70,11 @@ class FactTable:
         """Return the facts that have these ids."""
         return [fact for batch in batches(ids) for fact in self._facts(self._table.c.id.in_(batch))]
 
+    def ids(self) -> list[str]:
+        """Return the id of every fact, also of those about entities."""
+        c = self._table.c
+        return [row["id"] for row in self._database.query(select(c.id).where(c.user_id == self._user_id))]
+
     def with_keys(self, keys: Collection[str]) -> list[Fact]:
         """Return the whole history of these keys."""
         return [fact for batch in batches(keys) for fact in self._facts(self._table.c.fact_key.in_(batch))]

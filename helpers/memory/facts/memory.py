@@ -10,6 +10,7 @@ from langchain_core.documents import Document
 
 from ...checks import check_choice, check_count, check_name, check_text, check_time
 from ...errors import InvalidInputError
+from ...retrieval.dates import Period
 from ...retrieval.hits import Hit
 from ...stamps import content_id
 from ...stores.database import SHARED_SCOPE
@@ -22,7 +23,7 @@ from ..origins import Sources
 from ..scope import Scope
 from ..sections import Section
 from ..words import stems_in
-from . import timeline
+from . import profile, timeline
 from .history import NO_END, Fact, FactTable, ended, holding
 from .strength import FIRST_STRENGTH, IMPORTANCE, recalled, score_parts, strength
 
@@ -30,7 +31,10 @@ When = datetime | date | str
 
 FACTS_IN_A_PROMPT = 3
 MIN_FACT_COSINE = 0.2  # below this, a fact is not worth a place in a prompt
-PROFILE_FACTS = 300  # the newest that are read for one prompt; more would not fit
+MATCHING_COSINE = 0.3  # of a fact that counts as a match for search_memory
+FEW_FACTS = 20  # up to this many are all in the profile. Of more, only the important ones are.
+RELATED_FACTS = 8
+PAST_FACTS = 6
 IMPORTANT = ("extreme", "high")
 FACTS_TO_WEIGH = 20  # for one search, at least
 
@@ -308,38 +312,56 @@ class FactMemory(VectorMemory[Fact]):
 
     def recall(self, query: str, k: int = FACTS_IN_A_PROMPT, *, strengthen: bool = True) -> list[Hit]:
         """Search on behalf of a prompt: only facts that are relevant enough, and each is strengthened."""
-        hits = self.search(query, k, None, "vector", min_relevance=MIN_FACT_COSINE)
+        hits = self.search(query, k, None, "vector", min_relevance=self._scope.floor(MIN_FACT_COSINE))
         if strengthen:
             self.mark_used(hits)
         return hits
 
     # Prompts
 
-    def profile(self, query: str) -> Section:
-        """Return the profile: important facts, then those that bear on the query, then all others, newest first."""
+    def standing(self) -> list[Hit]:
+        """Return the facts that every prompt has, the most important first: all of them, while they are few."""
         now = self._scope.stamps.now()
-        facts = self.table.newest(now, PROFILE_FACTS)
-        if len(facts) == PROFILE_FACTS:
+        facts = self.table.newest(now, FEW_FACTS + 1)
+        if len(facts) > FEW_FACTS:
             important = self.store.documents({"importance": {"$in": list(IMPORTANT)}})
-            facts += self.table.with_ids([str(entry.id) for entry in important])
-        standing = [Hit(fact.id, fact.content, 0.0, _details(fact)) for fact in holding(facts, now)]
-        relevant = self.recall(query, FACTS_TO_WEIGH, strengthen=False) if facts or self._scope.shared else []
-        scored = {hit.id: hit for hit in relevant}
-        first = [
-            scored.get(hit.id, hit) for level in IMPORTANT for hit in standing if hit.metadata["importance"] == level
-        ]
-        hits: dict[str, Hit] = {}
-        for hit in [*first, *relevant, *standing]:
-            hits.setdefault(hit.id, hit)
-        section = self.section(list(hits.values()))
-        days = (check_time(hit.metadata["since"]).astimezone(self._scope.timezone).date() for hit in section.hits)
-        return replace(section, items=tuple(f"[{day}] {item}" for day, item in zip(days, section.items, strict=True)))
+            facts = self.table.not_ended(now, {entry.metadata["key"] for entry in important})[::-1]
+            facts = [fact for fact in holding(facts, now) if fact.importance in IMPORTANT]
+        in_order = sorted(holding(facts, now), key=lambda fact: -IMPORTANCE[fact.importance])
+        return [Hit(fact.id, fact.content, 0.0, _details(fact)) for fact in in_order]
+
+    def sections(self, query: str) -> tuple[Section, Section]:
+        """Return the profile, and the other facts that bear on the query."""
+        standing = self.standing()
+        relevant = {hit.id: hit for hit in self.recall(query, FACTS_TO_WEIGH, strengthen=False)}
+        important = [hit.id for hit in standing if hit.metadata["importance"] in IMPORTANT]
+        by_id = {hit.id: relevant.get(hit.id, hit) for hit in standing}
+        by_need = dict.fromkeys([*important, *(id for id in relevant if id in by_id), *by_id])
+        others = [hit for id, hit in relevant.items() if id not in by_id][:RELATED_FACTS]
+        zone = self._scope.timezone
+        return profile.profile([by_id[id] for id in by_need], zone), profile.related(others, zone)
+
+    def past_section(self, hits: Sequence[Hit]) -> Section:
+        """Format the facts that these have superseded."""
+        return profile.past(self._earlier_versions(hits)[:PAST_FACTS], self._scope.timezone)
+
+    def matching(self, query: str, k: int, period: Period | None = None) -> list[Hit]:
+        """Return the facts that bear on a query, and then those that they superseded. `period` is when they held."""
+        hits = self.search(query, k, None, "vector", min_relevance=self._scope.floor(MATCHING_COSINE))
+        hits += self._earlier_versions(hits)
+        return [hit for hit in hits if period is None or _held_in(hit, period)]
+
+    def _earlier_versions(self, hits: Sequence[Hit]) -> list[Hit]:
+        """Return the history of these facts: that of the first, from the latest back, and then that of the next."""
+        now = self._scope.stamps.now()
+        keys = list(dict.fromkeys(hit.metadata["key"] for hit in hits))
+        facts = [fact for fact in self.table.with_keys(keys)[::-1] if fact.until and fact.until <= now]
+        facts.sort(key=lambda fact: keys.index(fact.key))
+        return [Hit(f.id, f.content, 0.0, _details(f) | {"until": f.until and f.until.isoformat()}) for f in facts]
 
     def section(self, hits: Sequence[Hit]) -> Section:
-        """Format facts for a prompt. Each is quoted, or a small model answers "My desk is 9C" as if it had a desk."""
-        speakers = ("The user" if hit.metadata["source"] == "user" else hit.metadata["source"] for hit in hits)
-        items = [f'{speaker} said: "{hit.text}"' for speaker, hit in zip(speakers, hits, strict=True)]
-        return self._section("Fact memory", "What the user has told you, as it stands now.", hits, items)
+        """Format facts for a prompt of your own."""
+        return self._section(profile.TITLE, profile.GUIDE, hits, list(map(profile.quoted, hits)))
 
     def outdated_messages(self, hits: Sequence[Hit]) -> set[str]:
         """Return the ids of the messages that stated an earlier version of these facts, or that echo one."""
@@ -369,6 +391,9 @@ class FactMemory(VectorMemory[Fact]):
             each.id for fact in [*named, *history] for each in self._retellings(fact)
         ]
 
+    def all_ids(self) -> list[str]:
+        return self.table.ids()
+
     def is_statement(self, record: Fact) -> bool:
         return record.subject is None
 
@@ -380,6 +405,11 @@ class FactMemory(VectorMemory[Fact]):
         timeline.close_gaps(self.table, facts)
         emptied = describe_again(self._scope.stores, self.table, facts)
         return [fact.id for fact in facts if not fact.subject] + emptied
+
+
+def _held_in(hit: Hit, period: Period) -> bool:
+    until = check_time(hit.metadata.get("until") or NO_END)
+    return check_time(hit.metadata["since"]) < period.end and period.start < until
 
 
 def _found_by(fact: Fact) -> str:

@@ -9,27 +9,39 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, Field, create_model, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator, model_validator
 
 from ...models.chat import ChatModel
 from ...retrieval.message import Message
 from ...text import escape_for_prompt, truncate_to_tokens
 from ..entities.memory import ENTITY_TYPES
+from ..facts.strength import IMPORTANCE
 from ..origins import Sources
 
+ROOM_FOR_AN_EXAMPLE = 250  # tokens of the window for each one, so that a small window keeps room for the messages
 QUESTION_LENGTH = 400  # the characters at the end of the assistant's message that are shown
 
 
 class Statement(BaseModel):
-    quote: str = Field(json_schema_extra={"maxLength": 120})
+    model_config = ConfigDict(json_schema_extra={"required": ["quote", "fact", "importance"]})
+
+    quote: str = Field(default="", json_schema_extra={"maxLength": 120})
     fact: str = Field(json_schema_extra={"maxLength": 200})
+    importance: str = Field(default="mid", json_schema_extra={"enum": ["low", "mid", "high"]})
 
     @model_validator(mode="before")
     @classmethod
-    def with_any_quote(cls, found: Any) -> Any:
-        """Accept a fact that has no quote, from a server that does not enforce the schema."""
-        found = {"fact": found} if isinstance(found, str) else found
-        return {"quote": "", **found} if isinstance(found, dict) else found
+    def from_any_server(cls, found: Any) -> Any:
+        """Accept a bare sentence, from a server that does not enforce the schema. It has to be its own quote."""
+        if isinstance(found, str):
+            return {"fact": found}
+        if isinstance(found, dict):
+            importance = str(found.get("importance")).lower()
+            return found | {
+                "quote": found.get("quote") or "",
+                "importance": importance if importance in IMPORTANCE else "mid",
+            }
+        return found
 
 
 class Mention(BaseModel):
@@ -51,12 +63,18 @@ class Link(BaseModel):
 
 
 SHAPES = {"facts": list[Statement], "entities": list[Mention], "links": list[Link]}
+WORTH_LEARNING = "what the user states about their own life, tastes and plans, and how they want to be answered"
+STANDING = (
+    "what every later answer must respect: health, allergies, diet, disability and access needs, the user's own name, "
+    "and how to answer them"
+)
 TASKS = {
     "facts": (
-        'Under "facts", list what the user states about their own life, tastes and plans. Quote a few of the user\'s '
-        "own words, and then write the fact as a short first-person sentence that makes sense alone. A change, a "
-        "correction or an ending is a fact too: write how things stand now. Keep words such as tomorrow. "
-        "Questions, requests and apologies state no facts."
+        'Under "facts", list {worth_learning}. Quote a few of the user\'s own words, and then write the fact as a short '
+        "sentence that makes sense alone, as the user would say it. A change, a correction or an ending is a fact too: "
+        "write how things stand now. Keep words such as tomorrow. Questions, one-off requests and apologies state no "
+        'facts. The importance is "high" only for {standing}. It is "low" for what will not matter in a week, and '
+        'otherwise "mid".'
     ),
     "entities": (
         'Under "entities", list the people, places, organisations and systems that the user calls by a proper name, '
@@ -64,11 +82,17 @@ TASKS = {
     ),
     "links": 'Under "links", list the links that the user states between those names, as subject, link and object.',
 }
+
+
+def _fact(quote: str, fact: str, importance: str) -> dict[str, str]:
+    return {"quote": quote, "fact": fact, "importance": importance}
+
+
 EXAMPLES: dict[str, dict[str, list[dict[str, str]]]] = {  # all made up
     "User: Hi! I teach chemistry, and my son Leo has joined Norsk Hydro.": {
         "facts": [
-            {"quote": "I teach chemistry", "fact": "I teach chemistry."},
-            {"quote": "my son Leo has joined Norsk Hydro", "fact": "My son Leo works at Norsk Hydro."},
+            _fact("I teach chemistry", "I teach chemistry.", "mid"),
+            _fact("my son Leo has joined Norsk Hydro", "My son Leo works at Norsk Hydro.", "mid"),
         ],
         "entities": [
             {"name": "Leo", "type": "person", "description": "the user's son"},
@@ -77,24 +101,36 @@ EXAMPLES: dict[str, dict[str, list[dict[str, str]]]] = {  # all made up
         "links": [{"subject": "Leo", "link": "works at", "object": "Norsk Hydro"}],
     },
     "User: Which floor is my flat on? And please save the report.": {},
-    "User: I have a niece called Uma.": {
-        "facts": [{"quote": "I have a niece called Uma", "fact": "I have a niece called Uma."}],
-        "entities": [{"name": "Uma", "type": "person", "description": "the user's niece"}],
+    "User: My asthma was bad today, so I skipped lunch.": {
+        "facts": [
+            _fact("My asthma", "I have asthma.", "high"),
+            _fact("I skipped lunch", "I skipped lunch today.", "low"),
+        ]
     },
     "Assistant: Window or aisle?\nUser: The second, always.": {
-        "facts": [{"quote": "The second, always", "fact": "I prefer an aisle seat."}]
+        "facts": [_fact("The second, always", "I prefer an aisle seat.", "mid")]
     },
     "Assistant: Your tent is red.\nUser: Scrap that, I ended up with a green one. And I quit the choir yesterday.": {
         "facts": [
-            {"quote": "I ended up with a green one", "fact": "My tent is green."},
-            {"quote": "I quit the choir yesterday", "fact": "I left the choir yesterday."},
+            _fact("I ended up with a green one", "My tent is green.", "mid"),
+            _fact("I quit the choir yesterday", "I left the choir yesterday.", "mid"),
+        ]
+    },
+    "User: Call me Uma, and stop using emoji.": {
+        "facts": [
+            _fact("Call me Uma", "I want to be called Uma.", "high"),
+            _fact("stop using emoji", "I want answers without emoji.", "high"),
         ]
     },
     "User: My bad, it was a slip, the plot that I rent is number 8.": {
-        "facts": [{"quote": "the plot that I rent is number 8", "fact": "I rent plot number 8."}]
+        "facts": [_fact("the plot that I rent is number 8", "I rent plot number 8.", "mid")]
     },
-    "Assistant: You keep bees. Anything else?\nUser: No, thanks.": {},
-    "User: I shop at the market.": {"facts": [{"quote": "I shop at the market", "fact": "I shop at the market."}]},
+    "Assistant: You keep bees. Anything else?\nUser: No, thanks. Could you find me a book on hives?": {},
+    "User: I don't touch pork. What could I cook?": {
+        "facts": [_fact("I don't touch pork", "I do not eat pork.", "high")]
+    },
+    "User: I walk with a stick.": {"facts": [_fact("I walk with a stick", "I walk with a stick.", "high")]},
+    "User: I shop at the market.": {"facts": [_fact("I shop at the market", "I shop at the market.", "mid")]},
 }
 
 
@@ -128,8 +164,11 @@ class Findings:
     links: list[Link] = field(default_factory=list)
 
 
-def read(llm: ChatModel, said: Sequence[Said], wanted: Collection[str]) -> Findings:
-    """Ask the model for the `wanted` ones of "facts", "entities" and "links". Nothing is stored."""
+def read(llm: ChatModel, said: Sequence[Said], wanted: Collection[str], worth_learning: str | None = None) -> Findings:
+    """Ask the model for the `wanted` ones of "facts", "entities" and "links". Nothing is stored.
+
+    `worth_learning` says which facts to keep. The worked examples would contradict it, so they are then left out.
+    """
     if not any(each.text.strip() for each in said):
         return Findings(said)
     parts = [part for part in SHAPES if part in wanted]
@@ -143,8 +182,12 @@ def read(llm: ChatModel, said: Sequence[Said], wanted: Collection[str]) -> Findi
     fields: dict[str, Any] = {part: (SHAPES[part], Field(default_factory=list)) for part in parts}
     fields[parts[0]] = (SHAPES[parts[0]], ...)
     shape = create_model("Findings", __config__={"json_schema_extra": _all_required_and_short}, **fields)
-    instruction = " ".join(["Read what the user says.", *(TASKS[part] for part in parts), "Reply in JSON."])
-    examples = {text: {part: reply.get(part, []) for part in parts} for text, reply in EXAMPLES.items()}
+    tasks = " ".join(TASKS[part] for part in parts)
+    standing = "what every later answer must respect" if worth_learning else STANDING
+    tasks = tasks.format(worth_learning=worth_learning or WORTH_LEARNING, standing=standing)
+    instruction = f"Read what the user says. {tasks} Reply in JSON."
+    shown = [] if worth_learning else list(EXAMPLES.items())[: llm.prompt_room // ROOM_FOR_AN_EXAMPLE]
+    examples = {text: {part: reply.get(part, []) for part in parts} for text, reply in shown}
     return Findings(said, **dict(llm.extract("\n".join(lines), shape, instruction=instruction, examples=examples)))
 
 

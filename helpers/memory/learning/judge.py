@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from ...models.chat import ChatModel
-from ...text import contains_phrase, escape_for_prompt, keywords, one_line, truncate_to_tokens, wording
+from ...text import contains_phrase, escape_for_prompt, one_line, truncate_to_tokens, wording
 from .judge_prompt import EXAMPLES, FIELDS, INSTRUCTION
 
 ACTIONS = ("add", "replace", "retract", "ignore")
@@ -15,11 +15,6 @@ MAX_KNOWN = 40
 LINE_TOKENS = 100
 ROOM_FOR_AN_EXAMPLE = 300  # tokens of the window for each one, so that a small window keeps room for the facts
 SHORT_MESSAGE = 200  # characters
-CORRECTION = re.compile(
-    r"\b(instead|rather|actually|oops|sorry|typo|mistake|correction|meant|no longer|any ?more|nowadays|these days"
-    r"|(switch|swapp|trad|chang|replac|mov)ed)\b",
-    re.IGNORECASE,
-)
 
 
 class Comparison(BaseModel):
@@ -79,8 +74,6 @@ def compare(llm: ChatModel, known: Sequence[str], new: Sequence[str]) -> list[Ve
         is_usable = action in ACTIONS[1:] and 0 <= position < len(known_lines) and 0 < each.new <= len(new)
         if not is_usable or position in ended:
             continue
-        if ends_a_fact and not _may_end(each, new[each.new - 1]):
-            continue
         earlier = verdicts[each.new - 1]
         if ends_a_fact:
             ended.add(position)
@@ -101,26 +94,9 @@ def with_own_words(statement: str, message: str) -> str:
     return f'{statement} (Said: "{message}")'
 
 
-def has_a_keyword_of(text: str, other: str) -> bool:
-    """Say whether `text` has the first four letters of any keyword of `other`, so that "rabbits" matches "rabbit"."""
-    folded = text.casefold()
-    return any(word[:4] in folded for word in keywords(other))
-
-
 def numbered(lines: Sequence[str]) -> str:
     """Return the lines as a list that counts from 1."""
     return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))
-
-
-def _may_end(comparison: Comparison, statement: str) -> bool:
-    """Say whether a statement can end the known fact.
-
-    A small model knows that a person can have several pets, and still replaces the first with the second. So one of
-    several things ends only if the statement names it, or has a word of correction.
-    """
-    if comparison.count != "several":
-        return True
-    return has_a_keyword_of(statement, comparison.old) or CORRECTION.search(statement) is not None
 
 
 def _position_of(cited: str, lines: Sequence[str]) -> int:

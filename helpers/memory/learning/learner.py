@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
-from ...checks import MAX_NAME_LENGTH, check_time
+from ...checks import MAX_NAME_LENGTH, check_text, check_time
 from ...models.chat import ChatModel
 from ...retrieval.dates import resolve_dates
 from ...retrieval.hits import interleave
@@ -14,14 +14,17 @@ from ..conversation import ConversationMemory
 from ..entities.graph import EntityGraph
 from ..entities.record import Entity, Relation
 from ..facts.history import Fact
-from ..facts.memory import FactMemory
+from ..facts.memory import FACTS_TO_WEIGH, FactMemory
+from ..facts.strength import IMPORTANCE
 from ..origins import Sources
 from ..scope import Scope
 from .evidence import named_in, stated_in
-from .extraction import Findings, Said, read
-from .judge import MAX_KNOWN, Verdict, compare, with_own_words
+from .extraction import Findings, Said, Statement, read
+from .judge import Verdict, compare, with_own_words
 
 logger = logging.getLogger(__name__)
+
+NEAREST = 4  # facts that each statement is compared with. Shown more, a small model ends one on another subject.
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,14 @@ class Learner:
     """Learns from one user's messages, in two model calls at most."""
 
     def __init__(
-        self, scope: Scope, conversation: ConversationMemory, facts: FactMemory, entities: EntityGraph
+        self,
+        scope: Scope,
+        conversation: ConversationMemory,
+        facts: FactMemory,
+        entities: EntityGraph,
+        worth_learning: str | None,
     ) -> None:
+        self.worth_learning = None if worth_learning is None else check_text(worth_learning, "worth_learning")
         self._scope = scope
         self._conversation = conversation
         self._facts = facts
@@ -60,13 +69,13 @@ class Learner:
         warn: Callable[[str], object] = logger.warning,
     ) -> Learnt:
         """Store the `wanted` ones of "entities", "links" and "facts" that these messages bear out."""
-        found = read(llm, said, wanted)
+        found = read(llm, said, wanted, self.worth_learning)
         entities = self._store_entities(found)
         relations = self._store_relations(found)
-        statements = {}
+        statements = []
         for statement in (each for each in found.facts if each.fact.strip()):
             if message := stated_in(statement, said):
-                statements[statement.fact.strip()] = message
+                statements.append((statement, message))
             else:
                 warn("The model offered a fact that the user's words do not bear out, so it was not stored.")
         facts = [fact for fact, is_new in self.settle(llm, statements, source) if is_new]
@@ -91,13 +100,20 @@ class Learner:
                     relations.append(self._entities.relate(link.subject, label, link.object, **said.origin))
         return list(dict.fromkeys(relations))
 
-    def settle(self, llm: ChatModel | None, statements: dict[str, Said], source: str) -> list[tuple[Fact, bool]]:
+    def settle(
+        self, llm: ChatModel | None, statements: Sequence[tuple[Statement, Said]], source: str
+    ) -> list[tuple[Fact, bool]]:
         """Add each statement, or let it replace, retract or repeat a fact. Returns each fact, and whether it is new.
 
         A retraction, such as "I no longer smoke", is stored too. It ends the old fact, and tells a prompt so.
         """
         table = self._facts.table
-        dated = {resolve_dates(text, self._local_day(said.said_at)): said for text, said in statements.items()}
+        dated = {}
+        importance = {}
+        for statement, said in statements:
+            text = resolve_dates(statement.fact.strip(), self._local_day(said.said_at))
+            dated[text] = said
+            importance[text] = statement.importance
         keys = {text: table.key_of_wording(text) for text in dated}
         unheard = [text for text in dated if keys[text] is None]  # words that were said before have a history to join
         known = self._candidates(unheard) if llm else []
@@ -109,7 +125,7 @@ class Learner:
             verdict = verdicts.get(text, Verdict())
             olds = table.with_ids([known[position].id for position in verdict.known])  # unless forgotten meanwhile
             if verdict.action == "ignore" and olds:
-                self._confirm(olds[0], said)
+                self._confirm(olds[0], said, importance[text])
                 settled.setdefault(olds[0].id, False)
                 continue
             earlier = {fact.id for fact in table.with_keys([str(keys[text])])} if keys[text] else set()
@@ -117,7 +133,7 @@ class Learner:
             for old in replaced or [None]:
                 id = self._facts.write(
                     text,
-                    importance=old.importance if old and verdict.action == "replace" else "mid",
+                    importance=_higher(importance[text], old.importance) if old else importance[text],
                     type="retraction" if old and verdict.action == "retract" else _type_after(old),
                     source=source,
                     replaces=old.id if old else None,
@@ -128,12 +144,14 @@ class Learner:
         stored = self._facts.find_many(list(settled))
         return [(stored[id], is_new) for id, is_new in settled.items() if id in stored]
 
-    def _confirm(self, fact: Fact, said: Said) -> None:
-        """Give a fact one more origin, since this message says it in other words."""
+    def _confirm(self, fact: Fact, said: Said, importance: str) -> None:
+        """Give a fact one more origin, since this message says it in other words. It may also matter more."""
         with self._scope.stores.transaction():
             self._scope.check(said.sources)
             if self._facts.table.with_ids([fact.id]):
                 self._scope.origins.add(fact.id, said.sources.origin)
+                if _higher(fact.importance, importance) != fact.importance:
+                    self._facts.update(fact.id, importance=importance)
 
     def _candidates(self, statements: Sequence[str]) -> list[Fact]:
         """Return the user's current facts that are nearest to the statements, however far that is.
@@ -142,8 +160,8 @@ class Learner:
         """
         rankings = []
         for statement in statements:
-            hits = self._facts.search(statement, MAX_KNOWN, strategy="vector")
-            rankings.append([hit.id for hit in sorted(hits, key=lambda hit: -hit.parts["relevance"])])
+            hits = self._facts.search(statement, FACTS_TO_WEIGH, strategy="vector")
+            rankings.append([hit.id for hit in sorted(hits, key=lambda hit: -hit.parts["relevance"])][:NEAREST])
         ids = list(dict.fromkeys(interleave(rankings)))
         own = {fact.id: fact for fact in self._facts.table.with_ids(ids)}  # those of a shared scope cannot be changed
         return [own[id] for id in ids if id in own]
@@ -154,6 +172,10 @@ class Learner:
         written = moment if said_at is None else datetime.fromisoformat(str(said_at))
         is_local = written.tzinfo is None or bool(written.utcoffset())
         return written.date() if is_local else moment.astimezone(self._scope.timezone).date()
+
+
+def _higher(one: str, other: str) -> str:
+    return max(one, other, key=IMPORTANCE.__getitem__)
 
 
 def _type_after(old: Fact | None) -> str:

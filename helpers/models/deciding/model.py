@@ -2,11 +2,11 @@
 
 Left to itself, such a model often says that it has saved something, and calls no tool. It also cannot tell from a
 result whether its work is done. So one request shows memory and the conversation, and asks only for a list of actions.
-Each round then sends the agent's own prompt, with the next tool on that list, or with none.
+Each round then sends the agent's own prompt, with the next tool on that list, or with none. Before a later action, the
+model is shown the results so far and is asked again, because the action may depend on them.
 """
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,6 +20,7 @@ from ..chat import (
     Json,
     Messages,
     ModelWrapper,
+    Recalled,
     Reply,
     Request,
     ToolCall,
@@ -35,11 +36,10 @@ FEW_PASSAGES = 3  # shown more, a small model retells them all, until its answer
 # Characters for each item of memory, and worked examples. A small window gets the first of these that fits.
 PROMPT_SIZES = ((400, len(EXAMPLES)), (150, len(EXAMPLES)), (150, 4), (60, 0))
 
-EXAMPLE_REQUESTS = re.compile(r' ?For requests like "[^"]*"(?:(?:,|,? or) "[^"]*")*')
-
 CALL_HINT = "Call {name} now."
 CALL_AGAIN_HINT = "If my request needs a different call of {name} as well, make it now."
 ASK_HINT = "(Your note on my message: {reason}) Ask me for what is missing, in one short question."
+FAILED_HINT = "The call failed. Tell me that it was not done, and why."
 BRIEF_HINT = "Reply to my message in a few sentences."
 
 
@@ -67,12 +67,14 @@ class DecidingModel(ModelWrapper):
         hint = _hint_for_answer(decision, request)
         messages = self._with_hint(request, hint)
         answer = self._ask(request, messages, schema=request.schema, strict=request.strict, on_text=request.on_text)
-        return replace(_after(spent, answer), tool_calls=(), decision=replace(decision, hint=hint))
+        text = answer.text + _note_of_failures(request) if answer.text.strip() else answer.text
+        return replace(_after(spent, answer), text=text, tool_calls=(), decision=replace(decision, hint=hint))
 
-    def warm(self, messages: Messages = (), tools: Sequence[Json] = ()) -> None:
-        """Warm the worked examples, and then the messages. Their tools are left out, as no request has them all."""
-        examples = decision_messages(Situation(""))[:-1]
-        if self.measure(examples) < self.prompt_room:  # a tiny window gets fewer
+    def warm(self, messages: Messages = (), tools: Sequence[Json] = (), recalled: Recalled | None = None) -> None:
+        """Warm the worked examples with the list of tools, and then the messages. No request has all the schemas."""
+        if messages and tools and not isinstance(messages, str):
+            self.inner.warm(self._prompt_that_fits(Request(list(messages), list(tools), None, 1, recalled=recalled)))
+        elif self.measure(examples := decision_messages(Situation(""))[:-1]) < self.prompt_room:
             self.inner.warm(examples)
         self.inner.warm(messages)
 
@@ -92,23 +94,32 @@ class DecidingModel(ModelWrapper):
             reply = replace(reply, usage=Usage())  # a later round of the same turn
         else:
             reply = self._ask(request, messages, schema=decision_schema(tool_names), max_tokens=DECISION_TOKENS)
-        plan = (find_json(reply.text) or {}).get("actions")
-        if not isinstance(plan, list) or not plan or any(each not in [*tool_names, ASK, REPLY] for each in plan):
-            raise ModelError(
-                f"{self.name} was asked to choose its actions, and replied {one_line(reply.text)!r}. The constrained "
-                "mode needs a server that enforces JSON Schema replies; otherwise set MEMORY_TOOL_MODE=native."
-            )
+        plan = self._actions_in(reply, tool_names)
         self._last_plan = (messages, reply)
         if MUST_ASK in reply.text:  # a model may see that an argument is missing, and list the tool all the same
             plan = [ASK, *plan]
         action = next_action(plan, made)
         if action == ASK and ASK_USER in tool_names:
             action = ASK_USER
+        if action in tool_names and any(call["name"] != ASK_USER for call, _ in made):
+            messages = self._prompt_that_fits(request, with_results=True)
+            again = self._ask(request, messages, schema=decision_schema([action]), max_tokens=DECISION_TOKENS)
+            action = action if action in self._actions_in(again, tool_names) else REPLY
+            reply = _after(reply, again)
         return Decision(messages, reply.text, action), reply
 
-    def _prompt_that_fits(self, request: Request) -> list[Json]:
+    def _actions_in(self, reply: Reply, tool_names: list[str]) -> list[str]:
+        plan = (find_json(reply.text) or {}).get("actions")
+        if not isinstance(plan, list) or not plan or any(each not in [*tool_names, ASK, REPLY] for each in plan):
+            raise ModelError(
+                f"{self.name} was asked to choose its actions, and replied {one_line(reply.text)!r}. The constrained "
+                "mode needs a server that enforces JSON Schema replies; otherwise set MEMORY_TOOL_MODE=native."
+            )
+        return plan
+
+    def _prompt_that_fits(self, request: Request, with_results: bool = False) -> list[Json]:
         for width, examples in PROMPT_SIZES:
-            messages = decision_messages(situation_of(request, width), examples)
+            messages = decision_messages(situation_of(request, width, with_results), examples)
             if self.measure(messages) + DECISION_TOKENS <= self.prompt_room + self.reply_tokens:
                 return messages
         raise ContextOverflowError(
@@ -122,7 +133,7 @@ class DecidingModel(ModelWrapper):
         A server cannot always force a native call. If none comes, the model writes the arguments under a schema.
         A model that could have called a tool again, and did not, is not forced, since that could do a thing twice.
         """
-        function = _without_examples(tool["function"])
+        function = tool["function"]
         schema = _without_patterns(function.get("parameters") or {"type": "object"})
         made = [call["name"] for call, _ in calls_made(request.messages)]
         native = Reply("")
@@ -165,10 +176,23 @@ def _hint_for_answer(decision: Decision, request: Request) -> str:
     """Return the message to add before the model writes to the user. Most answers need none."""
     if decision.action == ASK:
         return ASK_HINT.format(reason=(find_json(decision.text) or {}).get("reason", ""))
+    if _failures(request):
+        return FAILED_HINT
     passages = request.recalled.kinds.get("knowledge_base", ()) if request.recalled else ()
     if len(passages) > FEW_PASSAGES and not calls_made(request.messages):
         return BRIEF_HINT
     return ""
+
+
+def _failures(request: Request) -> list[tuple[str, str]]:
+    """Return the name and the error of each call of this turn that failed."""
+    made = calls_made(request.messages)
+    return [(call["name"], result.removeprefix("Error: ")) for call, result in made if result.startswith("Error")]
+
+
+def _note_of_failures(request: Request) -> str:
+    """Return what is added to an answer after a failed call, since a small model may say that it succeeded."""
+    return "".join(f"\n\n(Note: {name} did not succeed. {one_line(error, 200)})" for name, error in _failures(request))
 
 
 def _without_repeats(calls: tuple[ToolCall, ...], request: Request) -> tuple[ToolCall, ...]:
@@ -180,16 +204,6 @@ def _without_repeats(calls: tuple[ToolCall, ...], request: Request) -> tuple[Too
             made.append((call.name, find_json(call.arguments)))
             new.append(call)
     return tuple(new)
-
-
-def _without_examples(function: Json) -> Json:
-    """Return a function without the example requests in its description.
-
-    They help a model to choose the tool. Shown them as it writes the call, it may copy one into an argument.
-    """
-    if not function.get("description"):
-        return function
-    return {**function, "description": EXAMPLE_REQUESTS.sub("", function["description"])}
 
 
 def _without_patterns(parameters: Json) -> Json:

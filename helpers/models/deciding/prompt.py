@@ -20,13 +20,17 @@ MUST_ASK = "not given, so I must ask"  # the words in which the examples say tha
 EXAMPLE_TOOLS = (
     "expand_summary(summary_id): Read the messages behind a summary.",
     "find_song(query): Search for a song. Gives its id.",
+    "forget_memory(words): Forget something.",
     "get_traffic(road): Tell how busy a road is.",
     "order_taxi(destination, time): Order a taxi.",
     "play_song(song_id): Play a song.",
     "save_note(text): Save a note.",
+    "search_memory(query): Search other conversations. Says how many matched.",
 )
 NURSE = ['fact: The user said: "I am a nurse."']
 GYM = ['fact: The user said: "My gym is in Mill Lane."']
+IF_CLEAR = "If the bridge is clear, get me a taxi to the park at 4."
+IF_JAMMED = "Play s41 if the tunnel is jammed."
 TAXI_OFFER = ("user: My flight is at noon.", "assistant: Shall I order a taxi to the airport for 9:00?")
 
 # Each is a situation, the reason and the actions. They are model-written.
@@ -99,6 +103,46 @@ EXAMPLES: Sequence[tuple[Situation, str, list[str]]] = (
     (
         Situation("When do I take a taxi?", memory=['fact: The user said: "I take a taxi at 7 on Mondays."']),
         "A question about a habit. Memory says that it is at 7 on Mondays, so I just reply.",
+        [REPLY],
+    ),
+    (
+        Situation(IF_CLEAR),
+        "A condition. First check it: get_traffic. road: the bridge. Only then order_taxi.",
+        ["get_traffic", "order_taxi"],
+    ),
+    (
+        Situation(IF_CLEAR, results=["get_traffic: The bridge has long queues."]),
+        "The condition: the bridge is clear. The result: queues. It does not hold, so I just reply.",
+        [REPLY],
+    ),
+    (
+        Situation(IF_JAMMED, results=["get_traffic: The tunnel is at a standstill."]),
+        "The condition: the tunnel is jammed. The result: a standstill. It holds, so play_song.",
+        ["play_song"],
+    ),
+    (
+        Situation("Find So What and play it.", results=["find_song: So What has the id s8."]),
+        "No condition. The second task is left, so play_song. song_id: s8.",
+        ["play_song"],
+    ),
+    (
+        Situation("I'd like you to forget where my gym is.", memory=GYM),
+        "A task: forget something, so forget_memory. words: gym.",
+        ["forget_memory"],
+    ),
+    (
+        Situation("I don't go to that gym any more, it got too dear.", memory=GYM),
+        "A remark. It asks for nothing, so I just reply.",
+        [REPLY],
+    ),
+    (
+        Situation("How many times have I complained about fares?", memory=["earlier: user: Fares are so high."]),
+        "A question about a count. Memory shows only some, so search_memory. query: fares.",
+        ["search_memory"],
+    ),
+    (
+        Situation("What did we talk about on Friday?", memory=["earlier: [2026-05-08] user: Is jazz hard to learn?"]),
+        "A question about an earlier day. Memory has its messages, so I just reply.",
         [REPLY],
     ),
     (

@@ -8,7 +8,7 @@ from ..chat import ASK_USER, Json, Request, by_name
 from .history import calls_made, request_index, text_of
 
 RECENT_MESSAGES = 4
-ROOM_FOR_EACH_KIND = 3  # in items of full width, so it holds three passages or many short facts
+ROOM_FOR_EACH_KIND = 2  # in items of full width, so it holds two passages or many short facts
 EXAMPLES_OF_EACH_TOOL = 3
 LONG_TEXT = 4  # the new message, or a whole system message, gets as much room as this many items
 # The two actions that call no tool. Their spaces keep them apart from any tool's name. They are listed with the
@@ -29,6 +29,7 @@ class Situation:
     tools: Sequence[str] = ()  # a worked example has none when they are those of the example before
     memory: Sequence[str] = ()
     conversation: Sequence[str] = ()
+    results: Sequence[str] = ()  # of the calls that this turn has made
 
     @property
     def has_summary(self) -> bool:
@@ -43,10 +44,12 @@ class Situation:
         parts.append(f"New message: {self.message}")
         if self.has_summary:  # a small model otherwise takes the summary for the messages themselves
             parts.append("(The start of the conversation is not shown. Only expand_summary can read it.)")
+        if self.results:
+            parts.append(_listed("Done so far", self.results))
         return "\n".join(parts)
 
 
-def situation_of(request: Request, width: int) -> Situation:
+def situation_of(request: Request, width: int, with_results: bool = False) -> Situation:
     """Return the situation that a request describes, with about `width` characters for each item."""
     start = request_index(request.messages)
     before = request.messages[:start]
@@ -60,12 +63,14 @@ def situation_of(request: Request, width: int) -> Situation:
 
     tool_examples = request.recalled.tool_examples if request.recalled else {}
     functions = [tool["function"] for tool in by_name(request.tools)]
-    replies = [result for call, result in calls_made(request.messages) if call["name"] == ASK_USER]
+    made = calls_made(request.messages)
+    replies = [result for call, result in made if call["name"] == ASK_USER]
     return Situation(
         message=_line(" ".join([text_of(request.messages[start]), *replies]), LONG_TEXT * width),
         tools=[_describe(function, tool_examples.get(function["name"], ()), width) for function in functions],
         memory=memory,
         conversation=[_line(message, width) for message in conversation[-RECENT_MESSAGES:]],
+        results=[_line(f"{call['name']}: {result}", width) for call, result in made] if with_results else [],
     )
 
 
@@ -92,9 +97,11 @@ def _first_items(kind: str, items: Sequence[str], width: int) -> list[str]:
 
 def _describe(function: Json, examples: Sequence[str], width: int) -> str:
     """Return a tool's name, the arguments that it cannot do without, its description and its examples."""
-    required = ", ".join((function.get("parameters") or {}).get("required", ()))
+    parameters = function.get("parameters") or {}
+    texts = [name for name, about in parameters.get("properties", {}).items() if about.get("default") == ""]
+    required = ", ".join(parameters.get("required") or texts[:1])  # with none required, one is still needed
     description = function.get("description") or ""
-    quoted = [f'"{example}"' for example in examples[:EXAMPLES_OF_EACH_TOOL] if example not in description]
+    quoted = [f'"{example}"' for example in examples[:EXAMPLES_OF_EACH_TOOL]]
     if quoted:
         description += f" For requests like {' or '.join(quoted)}"
     return f"{function['name']}({required}): {_line(description, 2 * width)}"

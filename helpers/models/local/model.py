@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...errors import InvalidInputError
 from ...text import TokenCounter
-from ..chat import Json, Messages, Reply, Request
+from ..chat import Json, Messages, Recalled, Reply, Request
 from ..completions import ChatCompletionsModel
 from ..server import Server
 from .catalogue import CONTEXT_WINDOW, SMOLLM3
@@ -42,7 +42,7 @@ class LocalModel(ChatCompletionsModel):
         self.local.start(self.name)
         return super().send(replace(request, strict=False, reasoning_effort=None))
 
-    def warm(self, messages: Messages = (), tools: Sequence[Json] = ()) -> None:
+    def warm(self, messages: Messages = (), tools: Sequence[Json] = (), recalled: Recalled | None = None) -> None:
         self.local.start(self.name)
         if messages:
             self.chat(messages, tools, max_tokens=1)
