@@ -70,10 +70,11 @@ STANDING = (
 )
 TASKS = {
     "facts": (
-        'Under "facts", list {worth_learning}. Quote a few of the user\'s own words, and then write the fact as a short '
-        "sentence that makes sense alone, as the user would say it. A change, a correction or an ending is a fact too: "
-        "write how things stand now. Keep words such as tomorrow. Questions, one-off requests and apologies state no "
-        'facts. The importance is "high" only for {standing}. It is "low" for what will not matter in a week, and '
+        'Under "facts", list {worth_learning}. '
+        "Quote a few of the user's own words, and then write the fact as a short sentence that makes sense alone, as "
+        "the user would say it. A change, a correction or an ending is a fact too: write how things stand now. Keep "
+        "words such as tomorrow. Questions, one-off requests and apologies state no facts. "
+        'The importance is "high" only for {standing}. It is "low" for what will not matter in a week, and '
         'otherwise "mid".'
     ),
     "entities": (
