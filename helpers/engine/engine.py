@@ -75,7 +75,8 @@ class MemoryEngine(Extension):
 
     def agent(self, toolbox: Toolbox | None = None, **options: Any) -> Agent:
         """An `Agent` that has this engine in place of its usual searches. `options` go to `Agent`."""
-        options = {"system_prompt": SYSTEM_PROMPT, "extract_entities": False, "without": REPLACED_READS, **options}
+        in_its_place = {"extract_entities": False, "memory_tools": False, "without": REPLACED_READS}
+        options = {"system_prompt": SYSTEM_PROMPT, **in_its_place, **options}
         extensions = [self, *options.pop("extensions", ())]
         return Agent(self.memory, self.llm, toolbox, extensions=extensions, **options)
 
