@@ -1,4 +1,4 @@
-"""An email assistant that learns, on a local mailbox and calendar. See docs/addons.md."""
+"""An email assistant that learns, on a local mailbox and calendar. See docs/kinds.md."""
 
 from .assistant import MAIL_SYSTEM_PROMPT, MailAssistant
 from .calendar import Calendar, Meeting

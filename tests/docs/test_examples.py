@@ -84,7 +84,7 @@ def test_the_examples_of_the_add_ons_do_what_the_page_says(run, model_server):
         return {"facts": ["My seminar is on Tuesdays."]} if "quote" in str(asked.schema) else found
 
     model_server.default = reply
-    names = run(ROOT / "docs" / "addons.md")
+    names = run(ROOT / "docs" / "kinds.md")
     assert "peanuts" in names["known"]
     assert len(list(names["store"].path.glob("*.md"))) == 1
     with names["open_memory"]("ana.db", "ana") as memory:
