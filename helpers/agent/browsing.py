@@ -15,7 +15,7 @@ from ..text import one_line
 
 MOST_MATCHES = 200  # of each kind
 PAGE_CHARACTERS = 3000
-LINE_CHARACTERS = 700
+MATCH_CHARACTERS = 700
 CONVERSATIONS_IN_A_PAGE = 20
 
 
@@ -48,14 +48,17 @@ def messages_of(memory: MemoryManager, thread_id: str) -> list[Hit]:
     raise ToolError(f"There is no conversation {thread_id!r}. list_conversations gives their ids.")
 
 
-def page_of(memory: MemoryManager, hits: Sequence[Hit], page: int, quoted: list[Hit]) -> str:
-    """Return one page of records, under a line that counts them. Those that it shows are added to `quoted`."""
+def page_of(memory: MemoryManager, hits: Sequence[Hit], page: int, quoted: list[Hit], width: int) -> str:
+    """Return one page of records, under a line that counts them. Each has at most `width` characters.
+
+    Those that it shows are added to `quoted`.
+    """
     if not hits:
         return "Nothing was found."
     pages: list[list[tuple[Hit, str]]] = [[]]
     for hit in hits:
-        line = _line(memory, hit)
-        if sum(len(earlier) for _, earlier in pages[-1]) + len(line) > PAGE_CHARACTERS:
+        line = _line(memory, hit, width)
+        if pages[-1] and sum(len(earlier) for _, earlier in pages[-1]) + len(line) > PAGE_CHARACTERS:
             pages.append([])
         pages[-1].append((hit, line))
     _check_page(page, len(pages))
@@ -96,15 +99,15 @@ def _count(hits: Sequence[Hit]) -> str:
     return f"{at_least}{len(hits)} matched" + (f", of which the user's messages are {users}." if users else ".")
 
 
-def _line(memory: MemoryManager, hit: Hit) -> str:
+def _line(memory: MemoryManager, hit: Hit, width: int) -> str:
     def day(key: str) -> str:
         return f"{datetime.fromisoformat(hit.metadata[key]).astimezone(memory.timezone):%Y-%m-%d}"
 
     label = ""
     if hit.id.startswith("msg_"):
         label = f"{hit.metadata['role']} on {day('timestamp')}: "
-        hit = replace(hit, text=hit.passage) if hit.passage and len(hit.text) > LINE_CHARACTERS else hit
+        hit = replace(hit, text=hit.passage) if hit.passage and len(hit.text) > width else hit
     elif hit.id.startswith("fact_"):
         is_past = hit.metadata.get("until")
         label = f"true from {day('since')} to {day('until')}: " if is_past else f"true since {day('since')}: "
-    return f"{hit.id}: {label}{one_line(hit.text[: 2 * LINE_CHARACTERS], LINE_CHARACTERS)}"
+    return f"{hit.id}: {label}{one_line(hit.text[: 2 * width], width)}"

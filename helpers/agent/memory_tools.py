@@ -45,9 +45,8 @@ def as_tools(memory: MemoryManager, names: Collection[str]) -> list[Tool]:
         name = function.__name__
         if name in names:
             if name not in _described:
-                _described[name] = Tool(function, examples=MEMORY_EXAMPLES.get(name, ())).calling(
-                    str
-                )  # not this user's function
+                tool = Tool(function, examples=MEMORY_EXAMPLES.get(name, ()))
+                _described[name] = tool.calling(str)  # it must not keep this user's memory alive
             tools.append(_described[name].calling(function))
     return tools
 
@@ -110,7 +109,7 @@ def memory_tools(memory: MemoryManager) -> list[Callable[..., str]]:
             period: Only if a time is asked about: "yesterday", "2026-03-05" or "2026-03-01 to 2026-03-31".
         """
         found = browsing.search(memory, query, kind, period, skip=context.message_ids)
-        return browsing.page_of(memory, found, page, context.quoted)
+        return browsing.page_of(memory, found, page, context.quoted, browsing.MATCH_CHARACTERS)
 
     def list_conversations(context: ToolContext, page: Page = 1) -> str:
         """List the user's conversations, the latest first, each with its date and its thread_id."""
@@ -122,7 +121,8 @@ def memory_tools(memory: MemoryManager) -> list[Callable[..., str]]:
         Args:
             thread_id: One that list_conversations gave.
         """
-        return browsing.page_of(memory, browsing.messages_of(memory, thread_id), page, context.quoted)
+        messages = browsing.messages_of(memory, thread_id)
+        return browsing.page_of(memory, messages, page, context.quoted, browsing.PAGE_CHARACTERS)
 
     def store_memory(context: ToolContext, text: str) -> str:
         """Note down a new or changed fact about the user. It is remembered in later conversations.

@@ -77,7 +77,7 @@ def _usual_tokens(turn: Turn) -> int:
 
 def fixed_tools(llm: ChatModel, toolbox: Toolbox, limits: Limits) -> tuple[list[Json], bool]:
     """Return the tools that every turn is offered, in a fixed order, and whether they are the whole toolbox."""
-    names = [name for name in sorted(toolbox.names) if name not in TOOLS_FOR_IDS]
+    names = sorted({*toolbox.registered, *limits.always} - {*TOOLS_FOR_IDS})
     tools = [toolbox.get(name) for name in names]
     whole = [tool.schema for tool in tools]
     always = [tool.schema for tool in tools if tool.always or tool.name in limits.always]
@@ -95,7 +95,7 @@ def _with_retrieved(
     toolbox: Toolbox, fixed: list[Json], rankings: list[list[Json]], found: Sequence[Section], k: int
 ) -> list[Json]:
     """Add the `k` best matches, and any tool that a recalled workflow needed, which the query may not hint at."""
-    usable = set(toolbox.names) - {*TOOLS_FOR_IDS, *map(tool_name, fixed)}
+    usable = set(toolbox.registered) - {*TOOLS_FOR_IDS, *map(tool_name, fixed)}
     names = [[tool_name(tool) for tool in ranking if tool_name(tool) in usable] for ranking in rankings]
     best = list(dict.fromkeys(interleave(names)))[:k]
     runs = [toolbox.memory.workflows.record_of(hit) for each in found if each.kind == "workflow" for hit in each.hits]

@@ -243,8 +243,13 @@ class Toolbox:
 
     @property
     def names(self) -> list[str]:
-        """The names of the registered tools."""
+        """The names of the tools that can be called."""
         return list(self._tools)
+
+    @property
+    def registered(self) -> list[str]:
+        """The names of the tools that the program registered, without those that an agent added."""
+        return list(self._entries)
 
 
 def tool_name(schema: Json) -> str:

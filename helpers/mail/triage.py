@@ -81,7 +81,8 @@ class Triage:
     def examples(self, mail: Mail) -> list[Episode]:
         """The corrections that are similar enough to this mail, most similar first."""
         hits = self.memory.search(_task(mail), "episode", self._examples, filter={"topic": TOPIC}, strategy="vector")
-        similar = [self.memory.episodes.record_of(hit) for hit in hits if hit.score >= SIMILAR_MAIL]
+        floor = self.memory.scope.floor(SIMILAR_MAIL)
+        similar = [self.memory.episodes.record_of(hit) for hit in hits if hit.score >= floor]
         return [episode for episode in similar if episode.outcome in LABELS]
 
     def prompt(self, mail: Mail, examples: list[Episode]) -> list[Json]:

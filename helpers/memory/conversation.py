@@ -169,7 +169,14 @@ class ConversationMemory(ThreadMemory[Message]):
         c = self.table.c
         return self._oldest(limit, c.timestamp >= start, c.timestamp < end)
 
-    def opening(self, limit: int) -> list[Message]:
+    def openings(self, start: datetime, end: datetime, limit: int) -> list[Message]:
+        """Return, of each thread, the first message that was said from `start` until just before `end`."""
+        c = self.table.c
+        firsts = select(func.min(c.seq)).where(self._mine(c.timestamp >= start, c.timestamp < end))
+        found = self._records(c.seq.in_(firsts.group_by(c.thread_id).correlate(None)), newest=limit)
+        return [message for message in found if not message.is_withheld]
+
+    def first_conversation(self, limit: int) -> list[Message]:
         """Return the first messages of the user's first conversation."""
         return [each for first in self._oldest(1) for each in self._oldest(limit, self._in_thread(first.thread_id))]
 

@@ -13,9 +13,10 @@ from ..checks import check_choice, check_count, check_name, check_text, check_ti
 from ..errors import InvalidInputError, ModelError
 from ..models.connect import as_chat_model
 from ..models.embeddings import load_embeddings
-from ..retrieval.dates import THE_PAST, periods_in
+from ..retrieval.dates import THE_PAST
 from ..retrieval.hits import Hit
 from ..retrieval.message import Message
+from ..retrieval.messages import FEW_MESSAGES
 from ..settings import load_settings
 from ..stamps import Stamps
 from ..stores.connect import connect_database
@@ -320,7 +321,7 @@ class MemoryManager:
             found += self.facts.sections(query)
             facts = [hit for section in found[-2:] for hit in section.hits]
             outdated = self.facts.outdated_messages(facts)
-            if THE_PAST.search(query) or periods_in(query, now):
+            if THE_PAST.search(query) or recalling.period_asked_about(query, now):
                 found.append(
                     self.facts.past_section(sorted((hit for hit in facts if hit.parts), key=lambda h: -h.score))
                 )
@@ -346,7 +347,7 @@ class MemoryManager:
 
     def _earlier_messages(self, request: Request, outdated: set[str], now: datetime) -> Section:
         """Recall messages from other threads, or from behind a summary. One that has been corrected would mislead."""
-        k = recalling.FEW_MESSAGES
+        k = FEW_MESSAGES
         if not request.asks_for_little:
             k = max(request.tokens // recalling.MESSAGE_TOKENS, k)
         found = self.conversation.recall(request.query, k, request.skip | outdated)

@@ -5,20 +5,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from ..retrieval.dates import FIRST_TIME, LAST_TIME, periods_in
+from ..retrieval.dates import FIRST_TIME, LAST_TIME, OUR_TALK, THE_PAST, Period, periods_in
 from ..retrieval.hits import Hit
 from ..retrieval.message_index import hit_of
 from ..text import QUESTION_MARKS, TokenCounter, estimate_tokens, one_line, truncate_to_tokens
 from .conversation import ConversationMemory
 from .sections import Section
 from .tools import ToolLogEntry, ToolLogMemory
-from .words import text_in, uncommon_stems
+from .words import all_stems, text_in, uncommon_stems
 
 MAX_MESSAGES = 2000  # read for one prompt; far more than a window holds
 TOOL_RESULTS = 3
 WORKFLOWS = 2
-FEW_MESSAGES = 4
-MESSAGES_OF_A_TIME = 150  # a period with more is searched, and not shown whole
+MESSAGES_OF_A_TIME = 150  # read for one prompt
+SHORT_TIME = timedelta(days=8)  # a longer time is shown only by how each of its conversations began
 BEST_BEFORE_A_TIME = 3  # messages that a search finds, and that come before those of the time that is asked about
 MIN_WORKFLOW_COSINE = 0.6  # below this, an old workflow misleads more than it helps
 MIN_COSINE = 0.25  # of a passage or an entity, unless it has half of the query's words
@@ -49,8 +49,10 @@ class Request:
 
     @property
     def asks_for_little(self) -> bool:
-        """Whether it is no question and has only common words, as a greeting is. A few messages are then enough."""
-        return not any(mark in self.query for mark in QUESTION_MARKS) and not uncommon_stems(self.query)
+        """Whether it is no question, and has one word or only common ones. A few messages do for such a greeting."""
+        if _is_a_question(self.query):
+            return False
+        return len(all_stems(self.query)) == 1 or not uncommon_stems(self.query)
 
     @property
     def other_wordings(self) -> list[str]:
@@ -61,23 +63,35 @@ class Request:
 
 def messages_of_the_time(conversation: ConversationMemory, request: Request, now: datetime) -> list[Hit]:
     """Return the messages of the day, the week or the conversation that a request names, the most needed first."""
-    if periods := periods_in(request.query, now):
-        messages = conversation.between(*periods[0], MESSAGES_OF_A_TIME + 1)
-        is_short = len(messages) <= MESSAGES_OF_A_TIME and periods[0].end - periods[0].start <= timedelta(days=8)
-        if not is_short:  # a longer time is shown by how each of its conversations began
-            messages = list({message.thread_id: message for message in reversed(messages)}.values())
+    if period := period_asked_about(request.query, now):
+        messages = conversation.openings(*period, MESSAGES_OF_A_TIME)[::-1]
+        if period.end - period.start <= SHORT_TIME:
+            messages += conversation.between(*period, MESSAGES_OF_A_TIME)
     elif LAST_TIME.search(request.query):
         messages = conversation.last_conversation(request.thread_id, MESSAGES_OF_A_TIME)[::-1]
     elif FIRST_TIME.search(request.query):
-        messages = conversation.opening(MESSAGES_OF_A_TIME)
+        messages = conversation.first_conversation(MESSAGES_OF_A_TIME)
     else:
         return []
     return [hit_of(message) for message in messages if message.id not in request.skip and message.content.strip()]
 
 
+def period_asked_about(query: str, now: datetime) -> Period | None:
+    """Return the time that a request looks back on. "Book a table on Monday" and "Is it cold today?" do not."""
+    for period in periods_in(query, now)[:1]:
+        asks_about_the_past = period.end <= now and _is_a_question(query)
+        if period.start <= now and (asks_about_the_past or THE_PAST.search(query) or OUR_TALK.search(query)):
+            return period
+    return None
+
+
+def _is_a_question(query: str) -> bool:
+    return any(mark in query for mark in QUESTION_MARKS)
+
+
 def names_a_time(query: str, now: datetime) -> bool:
-    """Say whether a request names a date or a conversation."""
-    return bool(periods_in(query, now) or LAST_TIME.search(query) or FIRST_TIME.search(query))
+    """Say whether a request looks back on a date or a conversation."""
+    return bool(period_asked_about(query, now) or LAST_TIME.search(query) or FIRST_TIME.search(query))
 
 
 def history_in(thread: Sequence[Section]) -> list[Hit]:

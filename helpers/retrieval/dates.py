@@ -77,17 +77,18 @@ def _single_in(text: str, today: date) -> list[Period]:
 def _range_in(text: str, today: date) -> list[Period]:
     """Read "since X", "between X and Y" and "X to Y"."""
 
-    def latest(words: str) -> list[Period]:
+    def readings(words: str) -> list[Period]:
+        """The latest comes first."""
         forms = [_single_in(wording, today) for wording in (words, f"in {words}", f"on {words}")]
-        return next(filter(None, forms), [])[:1]
+        return next(filter(None, forms), [])
 
-    for found in _RANGE.finditer(text):
-        for last in latest(found["last"]):
-            for first in latest(found["first"]):
+    for found in (each for pattern in _RANGES for each in pattern.finditer(text)):
+        for last in readings(found["last"])[:1]:
+            for first in readings(found["first"]):
                 if first.start < last.end:
                     return [Period(first.start, last.end)]
     since = _SINCE.search(text)
-    starts = [first.start for first in latest(since["first"])] if since else []
+    starts = [first.start for first in readings(since["first"])[:1]] if since else []
     return [Period(start, _days(today, 1).end) for start in starts if start.date() <= today]
 
 
@@ -245,7 +246,10 @@ _READERS: dict[str, Callable[[Words, date], list[Period]]] = {
 }
 _QUESTION_FORMS = [(re.compile(rf"\b{pattern}(?!\w)", re.ASCII), read) for pattern, read in _READERS.items()]
 _A_FEW_WORDS = r"[^ ?!]+(?: [^ ?!]+){0,2}"
-_RANGE = re.compile(rf"(?:^|\b(?:between|from) )(?P<first>{_A_FEW_WORDS}?) (?:and|to|until) (?P<last>{_A_FEW_WORDS})")
+_RANGES = [
+    re.compile(rf"\b(?:between|from) (?P<first>{_A_FEW_WORDS}?) (?:and|to|until) (?P<last>{_A_FEW_WORDS})"),
+    re.compile(rf"^(?P<first>{_A_FEW_WORDS}?) (?:to|until) (?P<last>{_A_FEW_WORDS})$"),
+]
 _SINCE = re.compile(rf"\bsince (?P<first>{_A_FEW_WORDS})")
 
 # A question can also point at a conversation, or at the past, with no date.
@@ -258,6 +262,7 @@ FIRST_TIME = re.compile(
 THE_PAST = re.compile(
     r"(?i)\b(before|previous(ly)?|former(ly)?|earlier|old|past|history|ago|used to|did|was|were|had)\b"
 )
+OUR_TALK = re.compile(r"(?i)\b(we|said|told|asked|(discuss|talk|chat|conversation|message|summar|recap)\w*)\b")
 
 _NOT_OWNED = r"(?<!\bthe )(?<!\bmy )(?<!\bour )(?<!\bher )(?<!\bhis )(?<!\btheir )(?<!'s )"  # as in "my last year"
 _PREPOSITION = "(?P<preposition>(?:since|until|from|by|before|after|for|of|on) )?"

@@ -1,7 +1,7 @@
 """Floors of relevance that follow the embedding model.
 
-The package's floors are cosines of the default model, which gives unrelated texts about 0. Other models give them 0.7
-or more. So we measure that level, and keep each floor as far between it and 1.
+The package's floors are cosines of the default model, which seldom gives unrelated texts more than 0.2. Other models
+give them 0.8. So we measure that level, and keep each floor as far between it and 1.
 """
 
 import numpy as np
@@ -18,7 +18,8 @@ UNRELATED = [
     "Please renew this library book.",
     "Baroque violin sonatas from Venice",
 ]
-DEFAULT_LEVEL = 0.05  # the default model's
+DEFAULT_LEVEL = 0.22  # the default model's, rounded up
+SPREAD = 2.5  # standard deviations above the mean, which about one unrelated pair in 100 passes
 
 
 def unrelated_level(embeddings: Embeddings) -> float:
@@ -26,4 +27,5 @@ def unrelated_level(embeddings: Embeddings) -> float:
     vectors = np.array(embeddings.embed_documents(UNRELATED))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
     cosines = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
-    return max(float(np.median(cosines)) - DEFAULT_LEVEL, 0.0) / (1 - DEFAULT_LEVEL)
+    level = min(float(cosines.mean() + SPREAD * cosines.std()), 1.0)
+    return max(level - DEFAULT_LEVEL, 0.0) / (1 - DEFAULT_LEVEL)

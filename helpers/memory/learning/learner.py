@@ -141,6 +141,8 @@ class Learner:
                     **said.origin,
                 )
                 settled.setdefault(id, id not in earlier)
+                if id in earlier:
+                    self._raise_importance(id, importance[text])
         stored = self._facts.find_many(list(settled))
         return [(stored[id], is_new) for id, is_new in settled.items() if id in stored]
 
@@ -150,8 +152,14 @@ class Learner:
             self._scope.check(said.sources)
             if self._facts.table.with_ids([fact.id]):
                 self._scope.origins.add(fact.id, said.sources.origin)
-                if _higher(fact.importance, importance) != fact.importance:
-                    self._facts.update(fact.id, importance=importance)
+        self._raise_importance(fact.id, importance)
+
+    def _raise_importance(self, id: str, importance: str) -> None:
+        """A fact that is said again keeps the higher of its two importances."""
+        with self._scope.stores.transaction():
+            for fact in self._facts.table.with_ids([id]):
+                if IMPORTANCE[importance] > IMPORTANCE[fact.importance]:
+                    self._facts.update(id, importance=importance)
 
     def _candidates(self, statements: Sequence[str]) -> list[Fact]:
         """Return the user's current facts that are nearest to the statements, however far that is.
