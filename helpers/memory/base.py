@@ -19,6 +19,7 @@ from .forgetting import Forgetting
 from .kind import Kind
 from .scope import Scope
 from .sections import Section
+from .words import is_rare
 
 R = TypeVar("R")
 
@@ -29,14 +30,21 @@ def not_found(id: str) -> NotFoundError:
 
 
 def relevant(hits: Sequence[Hit], query: str, min_cosine: float, keyword_weight: float = KEYWORD_WEIGHT) -> list[Hit]:
-    """Return the hits that are this near to a query in meaning, or that have half of its keywords."""
+    """Return the hits that are this near to a query in meaning, or that have most of its keywords.
+
+    Exactly half will do if one of them is rare, as in "Explain MemGPT", and not as in "Suggest a dessert".
+    """
     wanted = keywords(query)
 
     def is_relevant(hit: Hit) -> bool:
         share_of_meaning = 1 - keyword_weight if "keywords" in hit.parts else 1
         if hit.parts.get("meaning", 0.0) >= min_cosine * share_of_meaning:
             return True
-        return 0 < len(wanted) <= 2 * count_phrases(hit.passage or hit.text, wanted)
+        text = hit.passage or hit.text
+        held = count_phrases(text, wanted)
+        if 2 * held == len(wanted):
+            return count_phrases(text, filter(is_rare, wanted)) > 0
+        return 2 * held > len(wanted)
 
     return list(filter(is_relevant, hits))
 
@@ -131,7 +139,7 @@ class VectorMemory(Memory[R]):
     def search_each(self, queries: Sequence[str], k: int, min_cosine: float | None = None) -> list[Hit]:
         """Search with several wordings of one request, and take the best hits of each in turn.
 
-        With `min_cosine`, a hit must be that near in meaning, or have half of the keywords.
+        With `min_cosine`, a hit must be that near in meaning, or have most of the keywords.
         """
         rankings = []
         for query in queries:

@@ -21,7 +21,7 @@ MESSAGES_OF_A_TIME = 150  # read for one prompt
 SHORT_TIME = timedelta(days=8)  # a longer time is shown only by how each of its conversations began
 BEST_BEFORE_A_TIME = 3  # messages that a search finds, and that come before those of the time that is asked about
 MIN_WORKFLOW_COSINE = 0.6  # below this, an old workflow misleads more than it helps
-MIN_COSINE = 0.25  # of a passage or an entity, unless it has half of the query's words
+MIN_COSINE = 0.25  # of a passage or an entity, unless it has most of the query's words
 
 # The tokens of a short record. They turn a budget into the number of records to search for.
 MESSAGE_TOKENS = 20

@@ -39,6 +39,13 @@ def uncommon_stems(text: str) -> set[str]:
     return set(_stems_of(found - common))
 
 
+def is_rare(word: str) -> bool:
+    """Say whether fewer than one English word in 100,000 is this one."""
+    import wordfreq
+
+    return wordfreq.zipf_frequency(word, "en", "small") < 4
+
+
 def stems_in(text: str, wanted: Collection[str]) -> set[str]:
     """Return which of these stems a text has."""
     if not wanted:

@@ -42,4 +42,11 @@ def named_in(mention: Mention, messages: Sequence[Said]) -> Said | None:
     is_a_name = 1 < len(name) <= MAX_NAME_LENGTH and any(map(str.isalpha, name)) and not ids_in(name)
     if not is_a_name or spelt_as_ours(mention.type) not in ENTITY_TYPES:
         return None
-    return next((said for said in messages if contains_phrase(said.text, name)), None)
+    return next((said for said in messages if _is_written_as_a_name(name, said.text)), None)
+
+
+def _is_written_as_a_name(name: str, text: str) -> bool:
+    """Somebody who uses capital letters, and writes "the office" without one, does not mean it as a name."""
+    spellings = re.findall(re.escape(name), text, re.IGNORECASE)
+    is_a_common_noun = bool(spellings) and all(map(str.islower, spellings)) and not text.islower()
+    return contains_phrase(text, name) and not is_a_common_noun

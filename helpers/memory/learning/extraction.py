@@ -7,7 +7,7 @@ recalled or planted text there cannot become a fact.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator, model_validator
 
@@ -179,10 +179,8 @@ def read(llm: ChatModel, said: Sequence[Said], wanted: Collection[str], worth_le
         if each.asked:
             lines.append(_line("Assistant", each.asked, room // 3, llm))
         lines.append(_line("User", each.text, room, llm))
-    # Only the first list is required, so that a server which leaves out an empty one does not lose the others.
     fields: dict[str, Any] = {part: (SHAPES[part], Field(default_factory=list)) for part in parts}
-    fields[parts[0]] = (SHAPES[parts[0]], ...)
-    shape = create_model("Findings", __config__={"json_schema_extra": _all_required_and_short}, **fields)
+    shape = create_model("Findings", __base__=_Lists, **fields)
     tasks = " ".join(TASKS[part] for part in parts)
     standing = "what every later answer must respect" if worth_learning else STANDING
     tasks = tasks.format(worth_learning=worth_learning or WORTH_LEARNING, standing=standing)
@@ -201,3 +199,14 @@ def _all_required_and_short(schema: dict[str, Any]) -> None:
     schema["required"] = list(schema["properties"])
     for part in schema["properties"].values():
         part["maxItems"] = 5
+
+
+class _Lists(BaseModel):
+    model_config = ConfigDict(json_schema_extra=_all_required_and_short)
+
+    @model_validator(mode="after")
+    def has_a_list(self) -> Self:
+        """Any one list will do, so that a server which leaves out an empty one does not lose the others."""
+        if not self.model_fields_set:
+            raise ValueError("The reply has none of the lists.")
+        return self

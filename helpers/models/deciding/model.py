@@ -159,7 +159,7 @@ class DecidingModel(ModelWrapper):
 def next_action(plan: list[str], made: list[tuple[Json, str]]) -> str:
     """Return the first action of the plan that this turn has not taken. A question goes first, and an error ends it."""
     done = [call["name"] for call, _ in made]
-    if any(result.startswith("Error") for _, result in made):
+    if any(result.startswith("Error:") for _, result in made):
         return REPLY
     if (ASK in plan or ASK_USER in plan) and ASK_USER not in done:
         return ASK
@@ -187,7 +187,7 @@ def _hint_for_answer(decision: Decision, request: Request) -> str:
 def _failures(request: Request) -> list[tuple[str, str]]:
     """Return the name and the error of each call of this turn that failed."""
     made = calls_made(request.messages)
-    return [(call["name"], result.removeprefix("Error: ")) for call, result in made if result.startswith("Error")]
+    return [(call["name"], result.removeprefix("Error: ")) for call, result in made if result.startswith("Error:")]
 
 
 def _note_of_failures(request: Request) -> str:
