@@ -48,6 +48,14 @@ def load(memory: MemoryManager, sample: dict[str, Any]) -> list[Question]:
     return questions
 
 
+def remember_observations(memory: MemoryManager, sample: dict[str, Any], count: int) -> None:
+    """Store the first of LoCoMo's own observations as facts. One in five is a standing fact."""
+    sittings = sample["observation"].values()
+    observations = [each[0] for sitting in sittings for of_a_speaker in sitting.values() for each in of_a_speaker]
+    for number, text in enumerate(observations[:count]):
+        memory.remember(text, importance="mid" if number % 5 else "high")
+
+
 class Scored(NamedTuple):
     """The share of one question's evidence that was found."""
 
