@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from langchain_core.embeddings import Embeddings
 
-from helpers import load_embeddings, load_papers, open_memory
+from helpers import connect_memory, load_embeddings, load_papers, open_memory
 
 from .recall import print_table
 
@@ -45,11 +45,15 @@ TITLE_WORDS = {  # a question, and some words of the title that it is after
 def right_fact_first(embeddings: Embeddings) -> list[float]:
     """Return the share of questions whose fact is found first: in each language, and then across two languages."""
     shares = {}
-    for stored, asked in product(PAIRS, repeat=2):
-        with open_memory(":memory:", "ana", embeddings) as memory:
-            ids = [memory.remember(fact) for fact, _ in PAIRS[stored]]
+    with connect_memory(":memory:", embeddings) as client:
+        for language, pairs in PAIRS.items():
+            for fact, _ in pairs:
+                client.user(language).remember(fact)
+        for stored, asked in product(PAIRS, repeat=2):
+            memory = client.user(stored)
             found = [memory.facts.recall(question, 1, strengthen=False) for _, question in PAIRS[asked]]
-        shares[stored, asked] = fmean([hit.id for hit in hits] == [id] for id, hits in zip(ids, found, strict=True))
+            outcomes = zip(found, PAIRS[stored], strict=True)
+            shares[stored, asked] = fmean([hit.text for hit in hits] == [fact] for hits, (fact, _) in outcomes)
     across = fmean(share for (stored, asked), share in shares.items() if stored != asked)
     return [*(shares[language, language] for language in PAIRS), across]
 

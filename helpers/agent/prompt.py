@@ -19,7 +19,7 @@ STANDING_SHARE = 0.25  # for the profile, summaries, tasks and the sections of e
 
 ALWAYS_OFFERED = ("search_memory", "store_memory", "forget_memory", "list_conversations", "read_conversation")
 TOOLS_FOR_IDS = ("read_tool_log", "expand_summary")  # each is offered when the prompt has an id for it
-TOOL_RANKS = {"read_tool_log": -1, "expand_summary": 0} | {name: 2 + n for n, name in enumerate(ALWAYS_OFFERED)}
+TOOL_RANKS = {"read_tool_log": 0, "expand_summary": 2} | {name: 4 + n for n, name in enumerate(ALWAYS_OFFERED)}
 MAX_TOOLS = 128  # OpenAI's limit for one request
 
 
@@ -164,10 +164,12 @@ def build_prompt(
 def fit_tools(tools: Sequence[Json], tokens: int, llm: ChatModel) -> list[Json]:
     """Return the tools whose schemas fit, in their order. A schema is never cut.
 
-    In a small window, a tool for an id comes first, then the program's own tools, and then the memory tools.
+    In a small window, the tools for ids and one of the program's own come first, then its others, then memory tools.
     """
+    own = [name for tool in tools if (name := tool["function"]["name"]) not in TOOL_RANKS]
+    ranks = TOOL_RANKS | dict.fromkeys(own, 3) | dict.fromkeys(own[:1], 1)
     kept: list[Json] = []
-    for tool in sorted(tools, key=lambda tool: TOOL_RANKS.get(tool["function"]["name"], 1)):
+    for tool in sorted(tools, key=lambda tool: ranks[tool["function"]["name"]]):
         if (cost := llm.measure([], [tool])) <= tokens and len(kept) < MAX_TOOLS:
             kept.append(tool)
             tokens -= cost

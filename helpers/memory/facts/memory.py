@@ -335,6 +335,7 @@ class FactMemory(VectorMemory[Fact]):
         standing = self.standing()
         relevant = {hit.id: hit for hit in self.recall(query, FACTS_TO_WEIGH, strengthen=False)}
         important = [hit.id for hit in standing if hit.metadata["importance"] in IMPORTANT]
+        important.sort(key=lambda id: id not in relevant)  # for a budget that cannot hold them all
         by_id = {hit.id: relevant.get(hit.id, hit) for hit in standing}
         by_need = dict.fromkeys([*important, *(id for id in relevant if id in by_id), *by_id])
         others = [hit for id, hit in relevant.items() if id not in by_id][:RELATED_FACTS]

@@ -7,7 +7,7 @@ from ...checks import MAX_NAME_LENGTH
 from ...text import QUESTION_MARKS, contains_phrase, words
 from ..entities.memory import ENTITY_TYPES, spelt_as_ours
 from ..origins import ids_in
-from ..words import uncommon_stems
+from ..words import is_rare, uncommon_stems
 from .extraction import Mention, Said, Statement
 
 _CLAUSE = re.compile(r"[^.!?。！？؟,，;\n]*+([.!?。！？؟,，;\n]|$)")
@@ -48,5 +48,5 @@ def named_in(mention: Mention, messages: Sequence[Said]) -> Said | None:
 def _is_written_as_a_name(name: str, text: str) -> bool:
     """Somebody who uses capital letters, and writes "the office" without one, does not mean it as a name."""
     spellings = re.findall(re.escape(name), text, re.IGNORECASE)
-    is_a_common_noun = bool(spellings) and all(map(str.islower, spellings)) and not text.islower()
-    return contains_phrase(text, name) and not is_a_common_noun
+    lacks_a_capital = bool(spellings) and all(map(str.islower, spellings)) and not text.islower()
+    return contains_phrase(text, name) and (not lacks_a_capital or is_rare(name))

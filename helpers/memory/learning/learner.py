@@ -131,10 +131,11 @@ class Learner:
             earlier = {fact.id for fact in table.with_keys([str(keys[text])])} if keys[text] else set()
             replaced: Sequence[Fact | None] = olds
             for old in replaced or [None]:
+                is_ended = old is not None and verdict.action == "retract"
                 id = self._facts.write(
                     text,
-                    importance=_higher(importance[text], old.importance) if old else importance[text],
-                    type="retraction" if old and verdict.action == "retract" else _type_after(old),
+                    importance=_higher(importance[text], old.importance) if old and not is_ended else importance[text],
+                    type="retraction" if is_ended else _type_after(old),
                     source=source,
                     replaces=old.id if old else None,
                     since=said.said_at,
