@@ -14,7 +14,7 @@ from .errors import OutOfTimeError
 
 T = TypeVar("T")
 
-# `acall_agent` sets this, so that async tools run on the loop that their clients were made for.
+# `in_worker_thread` sets this, so that async tools run on the loop that their clients were made for.
 CALLERS_LOOP: contextvars.ContextVar[asyncio.AbstractEventLoop] = contextvars.ContextVar("the caller's event loop")
 
 
@@ -61,6 +61,15 @@ def start_in_thread(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return future
+
+
+async def in_worker_thread(work: Callable[..., T], *args: Any, **options: Any) -> T:
+    """Await blocking work. Any coroutine that it waits for runs on this event loop."""
+    token = CALLERS_LOOP.set(asyncio.get_running_loop())
+    try:
+        return await asyncio.to_thread(work, *args, **options)
+    finally:
+        CALLERS_LOOP.reset(token)
 
 
 def run_coroutine(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -185,7 +185,10 @@ class Change:
             if id not in self.forgotten:
                 fields = {"fields": chat.fields[position]} if position in chat.fields else {}
                 about = {**labels, **fields, **self._metadata}
-                self.messages.append({**chat.messages[position], "id": id, "thread_id": thread, "metadata": about})
+                text = {"content": chat.texts[position]} if position in chat.texts else {}
+                self.messages.append(
+                    {**chat.messages[position], **text, "id": id, "thread_id": thread, "metadata": about}
+                )
 
     def _message_ids(self, chat: Chat, thread: str) -> Iterator[str]:
         """Yield ids that each follow from the one before, so that an edit replaces the rest and keeps their order.

@@ -96,6 +96,7 @@ class Chat:
     title: str | None = None
     is_log: bool = False  # every message has its own time, and a later export may start later
     fields: dict[int, dict[str, Any]] = field(default_factory=dict)  # other values of each message, by position
+    texts: dict[int, str] = field(default_factory=dict)  # what to store, where that has the names of attachments too
 
 
 @dataclass

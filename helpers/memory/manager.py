@@ -1,7 +1,8 @@
 """`MemoryManager`: one user's memory of every kind, behind one object."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime, tzinfo
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from langchain_core.embeddings import Embeddings
 
 from ..checks import check_choice, check_count, check_name, check_text, check_time, check_timezone
-from ..errors import InvalidInputError, ModelError
+from ..errors import InvalidInputError
 from ..models.connect import as_chat_model
 from ..models.embeddings import load_embeddings
 from ..retrieval.dates import THE_PAST
@@ -24,8 +25,12 @@ from ..stores.database import SHARED_SCOPE
 from ..stores.manager import StoreManager
 from ..stores.vectors import STRATEGIES, Filter, Strategy
 from ..text import estimate_tokens
+from ..waiting import in_worker_thread
 from . import recalling
-from .adding import Adder
+from .adding.adder import Added, Adder, Batch
+from .adding.aligning import Mode
+from .adding.items import read_items
+from .backlog import Backlog, LearningReport
 from .base import not_found
 from .checkpoints import CheckpointMemory
 from .conversation import ConversationMemory, Thread
@@ -114,6 +119,9 @@ class MemoryManager:
         self.files = FileMemory(self.knowledge_base, self.conversation, self.state, self.forgetting)
         self.trash = Trash(scope, self.state, self.expiries)
         self.learner = Learner(scope, self.conversation, self.facts, self.entities, worth_learning)
+        self.backlog = Backlog(scope, self.conversation, self.learner)
+        parts = (self.conversation, self.tool_log, self.state, self.trash, self.backlog)
+        self.adder = Adder(scope, *parts, self._likely_shown)
         upgrade_database(scope)
 
     @property
@@ -360,40 +368,84 @@ class MemoryManager:
 
     # Memory for a loop of your own
 
-    def context(self, query: str, thread_id: str | None = None, max_tokens: int = 2000) -> Context:
-        """Recall what the agent would for this query, within `max_tokens`. Put `str(context)` in your own prompt."""
+    def context(
+        self, query: str, thread_id: str | None = None, max_tokens: int = 2000, *, skip: Collection[str] = ()
+    ) -> Context:
+        """Recall what the agent would for this query, within `max_tokens`. Put `str(context)` in your own prompt.
+
+        `skip` has the ids of the messages that your prompt shows anyway.
+        """
         thread_id = None if thread_id is None else check_name(thread_id, "thread_id")
-        context = self._context(check_text(query, "The query"), thread_id, check_count(max_tokens, "max_tokens"))
+        context = self._context(check_text(query, "The query"), thread_id, check_count(max_tokens, "max_tokens"), skip)
         self.facts.mark_used([hit for hit in context.hits if self.kind_of(hit.id) is self.facts])
         return context
 
-    def _context(self, query: str, thread_id: str | None, tokens: int) -> Context:
+    def _context(self, query: str, thread_id: str | None, tokens: int, skip: Collection[str] = ()) -> Context:
         """The thread's own sections take at most half of the tokens."""
         self.expire_due()
-        thread = share_out(self.read_thread(query, thread_id), tokens // 2) if thread_id else []
+        thread = share_out(self.read_thread(query, thread_id, skip), tokens // 2) if thread_id else []
         room = max(tokens - sum(estimate_tokens(as_shown(section)) for section in thread), 0)
-        request = Request(query, thread_id, room, recalling.history_in(thread))
+        request = Request(query, thread_id, room, recalling.history_in(thread), own_ids=skip)
         with self.ready_to_recall(request):
             found = share_out(self.recall(request), room)
         return Context(tuple(sorted((each for each in [*thread, *found] if each.items), key=lambda each: each.place)))
 
-    def add(self, messages: Sequence[Any], thread_id: str, llm: Any = None, *, model: str | None = None) -> list[str]:
-        """Store OpenAI-format messages from a loop of your own, and return the ids of those that are new.
+    def add(
+        self, messages: Sequence[Any], thread_id: str, llm: Any = None, *, model: str | None = None, mode: Mode = "auto"
+    ) -> Added:
+        """Store the messages of a loop of your own, and return the ids of those that are new. See docs/reference.md.
 
-        Pass the whole history, or only what is new. With `llm`, a `ChatModel` or an `openai.OpenAI` client, memory
-        also learns from each new turn. `model` names the client's model, and by default comes from the settings.
+        Pass the whole history, a trimmed one, or only what is new. With `llm`, memory also learns from the new
+        messages. `mode` can say that they are the `"whole"` of what the user sees, or that all are `"new"`.
         """
+        thread_id = check_name(thread_id, "thread_id")
+        check_choice(mode, ("auto", "whole", "new"), "mode")
+        items = read_items(messages)
         chat_model = None if llm is None else as_chat_model(llm, model)
-        adder = Adder(self.scope, self.conversation, self.tool_log, self.state, self._likely_shown)
-        new = adder.add(messages, check_name(thread_id, "thread_id"))
-        for request in new:
-            if chat_model and request.role == "user":
-                try:
-                    self.learner.learn(chat_model, [self.learner.said_in(request)], ["facts", "entities"])
-                except ModelError as error:
-                    failure = f"The messages are stored, but learning stopped at {request.id}: {error}"
-                    raise type(error)(failure) from None
-        return [message.id for message in new]
+        self.expire_due()
+        added = self.adder.add(Batch(items, mode, len(messages) == 1, learns=llm is not None), thread_id)
+        if added.left_out:
+            warnings.warn(
+                f"The messages numbered {added.left_out} were not stored, because they repeat or answer a forgotten "
+                'message. If the user has said it again, add it with mode="new".',
+                stacklevel=2,
+            )
+        if chat_model:
+            added.learnt = self.backlog.learn(chat_model, only=added.to_learn)
+        return added
+
+    def learn(
+        self,
+        llm: Any,
+        thread_id: str | None = None,
+        *,
+        model: str | None = None,
+        speaker: str | None = None,
+        progress: Callable[[LearningReport], object] | None = None,
+    ) -> LearningReport:
+        """Learn from every message of the user's that has not been learnt from. It is safe to repeat.
+
+        `llm` is a `ChatModel`, a LangChain chat model, or an OpenAI client with its `model`. `speaker` is the user's
+        name in imported group chats.
+        """
+        thread_id = None if thread_id is None else check_name(thread_id, "thread_id")
+        speaker = None if speaker is None else check_name(speaker, "speaker")
+        self.expire_due()
+        return self.backlog.learn(as_chat_model(llm, model), thread_id, speaker, progress)
+
+    async def aadd(self, messages: Sequence[Any], thread_id: str, llm: Any = None, **options: Any) -> Added:
+        """Do what `add` does, without blocking the event loop."""
+        return await in_worker_thread(self.add, messages, thread_id, llm, **options)
+
+    async def acontext(
+        self, query: str, thread_id: str | None = None, max_tokens: int = 2000, **options: Any
+    ) -> Context:
+        """Do what `context` does, without blocking the event loop."""
+        return await in_worker_thread(self.context, query, thread_id, max_tokens, **options)
+
+    async def alearn(self, llm: Any, thread_id: str | None = None, **options: Any) -> LearningReport:
+        """Do what `learn` does, without blocking the event loop. `progress` is called in a worker thread."""
+        return await in_worker_thread(self.learn, llm, thread_id, **options)
 
     def _likely_shown(self, request: str, answer: str) -> dict[str, str]:
         """Return the records that somebody else's prompt most likely had: `context`, and the nearest to the answer."""

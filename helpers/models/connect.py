@@ -11,6 +11,7 @@ from ..text import TokenCounter, estimate_tokens
 from .chat import ChatModel, Json, Reply
 from .completions import ChatCompletionsModel
 from .deciding import DecidingModel
+from .foreign import Blocking, LangChainModel
 from .local.catalogue import DEFAULT_MODEL
 from .local.model import LocalModel
 from .local.process import LocalServer
@@ -62,19 +63,33 @@ def call_openai_chat(
 
 
 def as_chat_model(llm: Any, model: str | None = None) -> ChatModel:
-    """Return a `ChatModel` as it is, or make one that sends its requests through an `openai.OpenAI` client."""
+    """Return a `ChatModel` as it is, or make one from an `OpenAI` or `AsyncOpenAI` client or a LangChain chat model."""
     if isinstance(llm, ChatModel):
         if model not in (None, llm.name):
             raise InvalidInputError(f"llm is {llm.name}, so it cannot be {model!r}. model= is for an OpenAI client.")
         return llm
     import openai
 
-    if not isinstance(llm, openai.OpenAI):
-        raise InvalidInputError(f"llm is a {type(llm).__name__}. Pass connect_llm(), or an openai.OpenAI client.")
     settings = load_settings()
+    if not isinstance(llm, openai.OpenAI | openai.AsyncOpenAI):
+        return _from_langchain(llm, model, settings)
+    is_async = isinstance(llm, openai.AsyncOpenAI)
     server = Server(str(llm.base_url), llm.api_key)
-    server.client = llm
-    return model_on(server, model or settings.model, settings.api, settings.context_window)
+    server.client = Blocking(llm) if is_async else llm  # type: ignore[assignment]
+    return model_on(server, model or settings.model, settings.api, settings.context_window, may_stream=not is_async)
+
+
+def _from_langchain(llm: Any, model: str | None, settings: Settings) -> ChatModel:
+    from langchain_core.language_models import BaseChatModel
+
+    if not isinstance(llm, BaseChatModel):
+        raise InvalidInputError(
+            f"llm is a {type(llm).__name__}. Pass connect_llm(), an OpenAI client, or a LangChain chat model."
+        )
+    if model is not None:
+        raise InvalidInputError(f"A LangChain model names its own model, so leave out model={model!r}.")
+    window = (llm.profile or {}).get("max_input_tokens") or UNKNOWN_WINDOW
+    return LangChainModel(llm, settings.context_window or min(window, LARGEST_WINDOW))
 
 
 def find_server(
@@ -99,7 +114,12 @@ def choose_window(settings: Settings, context_window: int | None) -> int | None:
 
 
 def model_on(
-    server: Server, name: str | None, api: Api | None, window: int | None, count_tokens: TokenCounter = estimate_tokens
+    server: Server,
+    name: str | None,
+    api: Api | None,
+    window: int | None,
+    count_tokens: TokenCounter = estimate_tokens,
+    may_stream: bool = True,
 ) -> ChatModel:
     """Return a model on this server. OpenAI is reached through Responses, and others through Chat Completions."""
     if server.is_openai:
@@ -109,7 +129,8 @@ def model_on(
     check_choice(api or "chat", ("responses", "chat"), "API")
     name = name or _only_model(server)
     kind = ResponsesModel if api == "responses" else ChatCompletionsModel
-    return kind(server, name, context_window=window or _window_of(server, name), count_tokens=count_tokens)
+    window = window or _window_of(server, name)
+    return kind(server, name, may_stream=may_stream, context_window=window, count_tokens=count_tokens)
 
 
 def in_tool_mode(llm: ChatModel, mode: ToolMode | None, *, is_local: bool) -> ChatModel:

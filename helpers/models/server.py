@@ -172,11 +172,13 @@ def _window_in(listed: Json) -> int | None:
 class ServedModel(ChatModel):
     """A chat model on a server. A reply is fetched whole, or as a stream if somebody is listening."""
 
-    def __init__(self, server: Server, name: str, temperature: float | None = None, **limits: Any) -> None:
+    def __init__(
+        self, server: Server, name: str, temperature: float | None = None, may_stream: bool = True, **limits: Any
+    ) -> None:
         super().__init__(name, **limits)
         self.server = server
         self.temperature = temperature  # sent only when it is set: newer models refuse it
-        self._may_stream = True
+        self._may_stream = may_stream
         self._omits_opening_tag: bool | None = None  # of its thoughts; None until a reply has shown it
 
     @abstractmethod

@@ -7,7 +7,7 @@ recalled or planted text there cannot become a fact.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator, model_validator
 
@@ -19,6 +19,7 @@ from ..facts.strength import IMPORTANCE
 from ..origins import Sources
 
 ROOM_FOR_AN_EXAMPLE = 250  # tokens of the window for each one, so that a small window keeps room for the messages
+MOST_IN_A_MESSAGE = 5  # facts, and as many entities and links
 QUESTION_LENGTH = 400  # the characters at the end of the assistant's message that are shown
 
 
@@ -181,6 +182,7 @@ def read(llm: ChatModel, said: Sequence[Said], wanted: Collection[str], worth_le
         lines.append(_line("User", each.text, room, llm))
     fields: dict[str, Any] = {part: (SHAPES[part], Field(default_factory=list)) for part in parts}
     shape = create_model("Findings", __base__=_Lists, **fields)
+    shape.longest = MOST_IN_A_MESSAGE * len(said)
     tasks = " ".join(TASKS[part] for part in parts)
     standing = "what every later answer must respect" if worth_learning else STANDING
     tasks = tasks.format(worth_learning=worth_learning or WORTH_LEARNING, standing=standing)
@@ -195,14 +197,15 @@ def _line(speaker: str, text: str, tokens: int, llm: ChatModel) -> str:
     return f"{speaker}: {truncate_to_tokens(escape_for_prompt(' '.join(text.split())), tokens, llm.count_tokens)}"
 
 
-def _all_required_and_short(schema: dict[str, Any]) -> None:
+def _all_required_and_short(schema: dict[str, Any], shape: Any) -> None:
     schema["required"] = list(schema["properties"])
     for part in schema["properties"].values():
-        part["maxItems"] = 5
+        part["maxItems"] = shape.longest
 
 
 class _Lists(BaseModel):
     model_config = ConfigDict(json_schema_extra=_all_required_and_short)
+    longest: ClassVar[int] = MOST_IN_A_MESSAGE
 
     @model_validator(mode="after")
     def has_a_list(self) -> Self:

@@ -16,13 +16,17 @@ from ..entities.record import Entity, Relation
 from ..facts.history import Fact
 from ..facts.memory import FACTS_TO_WEIGH, FactMemory
 from ..facts.strength import IMPORTANCE
-from ..origins import Sources
+from ..origins import Origin, Sources
 from ..scope import Scope
 from .evidence import named_in, stated_in
 from .extraction import Findings, Said, Statement, read
 from .judge import Verdict, compare, with_own_words
 
 logger = logging.getLogger(__name__)
+
+LEARNT = (
+    "learnt_"  # before a message's id, it names an origin that marks the message. That ends if the message changes.
+)
 
 NEAREST = 4  # facts that each statement is compared with. Shown more, a small model ends one on another subject.
 
@@ -37,7 +41,7 @@ class Learnt:
 
 
 class Learner:
-    """Learns from one user's messages, in two model calls at most."""
+    """Learns from one user's messages, in one model call, and one more for each message that states facts."""
 
     def __init__(
         self,
@@ -78,8 +82,20 @@ class Learner:
                 statements.append((statement, message))
             else:
                 warn("The model offered a fact that the user's words do not bear out, so it was not stored.")
-        facts = [fact for fact, is_new in self.settle(llm, statements, source) if is_new]
+        facts: list[Fact] = []
+        for each in said:  # one at a time, because a later message may correct an earlier one
+            if its_own := [pair for pair in statements if pair[1] is each]:
+                facts += [fact for fact, is_new in self.settle(llm, its_own, source) if is_new]
+        if "facts" in wanted:
+            self._mark(said)
         return Learnt(facts, entities, relations)
+
+    def _mark(self, said: Sequence[Said]) -> None:
+        """Note that these messages have been learnt from, so that `memory.learn` does not read them again."""
+        with self._scope.stores.transaction():
+            stored = self._conversation.find_many([id for each in said for id in each.sources[:1]]).values()
+            for message in (each for each in stored if each.content in [one.text for one in said]):
+                self._scope.origins.add(LEARNT + message.id, Origin(message.thread_id, (message.id,)))
 
     def _store_entities(self, found: Findings) -> list[Entity]:
         ids = []
