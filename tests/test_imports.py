@@ -13,7 +13,7 @@ from helpers.paths import PACKAGE, ROOT
 # A module may import from its own folder, and from the layers before its own.
 LAYERS = [
     {"errors", "paths", "forks"},
-    {"checks", "settings", "stamps", "text", "waiting"},
+    {"checks", "settings", "stamps", "telemetry", "text", "waiting"},
     {"stores", "models"},
     {"retrieval"},
     {"memory", "files"},  # the readers load when `memory.ingest` is first called

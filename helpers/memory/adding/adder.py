@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
 from functools import cache
 from itertools import pairwise
@@ -56,7 +56,7 @@ class Batch:
     mode: Mode = "auto"
     is_single: bool = False  # whether it was one message
     learns: bool = False
-    seen: Seen | None = None
+    seen: Seen = field(default_factory=Seen)
     originals: dict[int, Any] | None = None  # the items that a framework wants back exactly, by their numbers
 
     @property
@@ -126,15 +126,17 @@ class Adder:
     def _recalled(self, batch: Batch, thread_id: str) -> dict[int, Shown]:
         """Return, by position, the records that the prompts of the latest answers and calls had."""
         written = [at for at, item in enumerate(batch.items) if item.kind not in ("user", "result")]
-        if batch.seen is not None:
+        if batch.seen.shown is not None:
             return dict.fromkeys(written[-RECALLED_FOR:], batch.seen.shown)
         if not written:
             return {}
         alignment = self._align(batch, self.ledgers.read(thread_id)[0])
         known = (alignment.pairs.keys() - alignment.edited) | alignment.summaries
+        if not (written := [at for at in written if at not in known][-RECALLED_FOR:]):
+            return {}
         asked = [message.content for message in self._conversation.recent(thread_id, 20) if message.role == "user"]
         recalled = {}
-        for at in [at for at in written if at not in known][-RECALLED_FOR:]:
+        for at in written:
             requests = (item.text for item in reversed(batch.items[:at]) if item.kind == "user")
             recalled[at] = self._guess(next(requests, asked[-1] if asked else ""), batch.items[at].text)
         return recalled
@@ -195,6 +197,12 @@ class Adder:
         request = None
         for at, step in enumerate(steps):
             if isinstance(step, Item):
+                if (
+                    batch.originals
+                    and step.kind == "result"
+                    and all(entry.id != step.id for entry in reversed(entries))
+                ):
+                    step = replace(step, kind="other")  # a session keeps whatever it is given
                 asked = {} if step.kind == "user" else self._words_of(request)
                 was_forgotten = bool(gone) and _place(entries[-1].key if entries else "", step.key) in gone
                 if step.kind == "result":
@@ -241,7 +249,7 @@ class Adder:
         return self._save_original(copy, sources)
 
     def _store_result(self, writer: Writer, item: Item, batch: Batch, entries: list[Entry]) -> str | None:
-        log_id = writer.result(item, batch.seen.quoted.get(str(item.id), {}) if batch.seen else {})
+        log_id = writer.result(item, batch.seen.quoted.get(str(item.id), {}))
         if log_id is None and not any(entry.id == item.id or not entry.kind for entry in reversed(entries)):
             raise InvalidInputError(
                 f"Message {item.number} answers the call {item.id!r}, but no such call is waiting for its result. "

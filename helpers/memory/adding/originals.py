@@ -21,6 +21,10 @@ class Originals(StateKind):
         """Only an item that has no record, such as the model's reasoning, needs echoes of its own."""
         return self.text_of(record) if record.value["is_alone"] else ""
 
+    def all_ids(self) -> list[str]:
+        """The others go with their records, so a search for words need not name them."""
+        return [state.name for state in self._state.all(self.shelf) if state.value["is_alone"]]
+
     def without(self, record: State, words: Collection[str]) -> None:
         return None
 

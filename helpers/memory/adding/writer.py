@@ -23,9 +23,9 @@ Shown = Mapping[str, str]  # by id, the text that a model saw of each record
 
 @dataclass
 class Seen:
-    """What a framework's model really saw. Without it, `add` has to guess."""
+    """What a framework's model really saw."""
 
-    shown: dict[str, str] = field(default_factory=dict)  # in its prompts
+    shown: Shown | None = None  # in its prompts. If that is not known, `add` guesses.
     quoted: dict[str, Shown] = field(default_factory=dict)  # in each tool's result, by the call's id
 
 
