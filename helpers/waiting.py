@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 # `in_worker_thread` sets this, so that async tools run on the loop that their clients were made for.
 CALLERS_LOOP: contextvars.ContextVar[asyncio.AbstractEventLoop] = contextvars.ContextVar("the caller's event loop")
+# `acall_agent` sets this event when its own call is cancelled.
+CANCELLED: contextvars.ContextVar[threading.Event] = contextvars.ContextVar("whether the caller has cancelled")
 
 
 class Deadline:

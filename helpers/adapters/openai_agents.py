@@ -126,7 +126,9 @@ class MemorySession:
                 call = memory.tool_log.get(str(entries[0].record_id))
                 memory.scope.save(memory.tool_log, [replace(call, result="", status="error", error=NO_RESULT)])
             memory.adder.put_in_trash(entries)
-            memory.forgetting.delete([entry.original_id for entry in entries if entry.original_id])
+            copies = [entry.original_id for entry in entries if entry.original_id]
+            memory.forgetting.delete(copies)
+            memory.scope.unlink(copies)
             ledger, _ = memory.adder.ledgers.read(self.session_id)
             ledger.entries = [entry for entry in ledger.entries if entry not in entries]
             memory.adder.ledgers.write(self.session_id, ledger)

@@ -1,25 +1,35 @@
 """The memory-aware agent loop. Read `Agent.run_turn` first: the methods below it are its steps, in order."""
 
 import asyncio
+import threading
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
+from .. import telemetry
 from ..checks import check_choice, check_count, check_name, check_text
-from ..errors import ForgottenError, InvalidInputError, ModelError, ModelTimeoutError, NotFoundError, OutOfTimeError
+from ..errors import (
+    ForgottenError,
+    HelpersError,
+    InvalidInputError,
+    ModelError,
+    ModelTimeoutError,
+    NotFoundError,
+    OutOfTimeError,
+)
 from ..memory.checkpoints import Checkpoint
 from ..memory.manager import MemoryManager
 from ..memory.recalling import MAX_MESSAGES
 from ..memory.sections import Section
 from ..models.chat import ChatModel, Recalled, Reply, writes_a_call
 from ..models.connect import call_openai_chat
-from ..waiting import CALLERS_LOOP, Deadline
+from ..retrieval.message import Message
+from ..waiting import CANCELLED, Deadline, in_worker_thread
 from .compaction import batches_to_compact, summarize_conversation
 from .extension import Extension
 from .memory_tools import as_tools
 from .prompt import ALWAYS_OFFERED, TOOLS_FOR_IDS, Prompt
 from .recall import Limits, Recall, prompt_for, read_thread_again, recall
-from .results import AgentResult, Ending, Event, Listener, Status
+from .results import AgentResult, Ending, Listener, Status
 from .runner import ToolRunner
 from .system_prompt import MEMORY_KINDS, system_prompt_without
 from .toolbox import Toolbox, tool_name
@@ -103,7 +113,7 @@ class Agent:
         if runner is None:
             overtaken = [checkpoint for checkpoint in unfinished if checkpoint.has_failed and not checkpoint.rounds]
             runner = ToolRunner(turn, self.toolbox, overtaken)
-        return self.run_turn(turn, runner, max_iterations)
+        return self._traced_turn(turn, runner, max_iterations)
 
     def run_turn(self, turn: Turn, runner: ToolRunner, max_iterations: int) -> AgentResult:
         """Hold one turn from start to end. This is the only loop in the package."""
@@ -139,9 +149,20 @@ class Agent:
         ending = ending or _unfinished(turn, "max_iterations", limit)
 
         # After the loop: store the answer, and learn from the turn.
-        if ending.status in ("completed", "max_iterations", "timeout"):
+        has_answer = ending.status in ("completed", "max_iterations", "timeout")
+        if has_answer and turn.cancelled.is_set():  # the thread may have moved on, and this answer would land there
+            ending = runner.pause()
+        elif has_answer:
             self._write_back(turn, runner, ending.text, completed=ending.status == "completed")
         return turn.result(ending.text, ending.status, ending.pending)
+
+    def _traced_turn(self, turn: Turn, runner: ToolRunner, max_iterations: int) -> AgentResult:
+        about = {"gen_ai.provider.name": self.llm.provider, "gen_ai.request.model": self.llm.name}
+        with telemetry.span("invoke_agent", "", {**about, "gen_ai.conversation.id": turn.thread_id}) as span:
+            result = self.run_turn(turn, runner, max_iterations)
+            span.set_attribute("memory.turn.status", result.status)
+            telemetry.set_usage(span, result.usage.input_tokens, result.usage.output_tokens)
+        return result
 
     # Before the loop
 
@@ -245,7 +266,7 @@ class Agent:
             store_workflow(turn, stored, success=completed and not turn.steps[-1].error)
         if not completed:
             return
-        if self._learns:
+        if self._learns and turn.learns:
             with turn.as_warning("Nothing was extracted from this turn"):
                 learn(turn, self._learns)
         for extension in self._extensions:
@@ -271,7 +292,7 @@ class Agent:
         max_iterations = check_count(max_iterations, "max_iterations")
         turn = self._new_turn("(resumed)", thread_id, timeout, on_text, on_event)
         if runner := self._take_over(turn, lambda checkpoint: True, lambda runner: None):
-            return self.run_turn(turn, runner, max_iterations)
+            return self._traced_turn(turn, runner, max_iterations)
         raise NotFoundError(f"Thread {thread_id!r} has no unfinished turn. start_up(memory) lists those that do.")
 
     def approve(self, thread_id: str, *, call_id: str | None = None, **options: Any) -> AgentResult:
@@ -299,7 +320,7 @@ class Agent:
         max_iterations = check_count(max_iterations, "max_iterations")
         turn = self._new_turn("(resumed)", thread_id, timeout, on_text, on_event)
         if runner := self._take_over(turn, lambda each: each.pending_id and call_id in (None, each.pending_id), decide):
-            return self.run_turn(turn, runner, max_iterations)
+            return self._traced_turn(turn, runner, max_iterations)
         raise NotFoundError(
             f"Thread {thread_id!r} has no such call waiting for approval. It may have been approved or denied already. "
             "start_up(memory) lists the turns that are waiting."
@@ -323,34 +344,55 @@ class Agent:
     async def acall_agent(self, query: str, thread_id: str, max_iterations: int = 10, **options: Any) -> AgentResult:
         """Run `call_agent` in a worker thread. Async tools run on the caller's event loop.
 
-        If it is cancelled, the turn pauses before its next step.
+        If it is cancelled, this turn pauses before its next step, and stores no answer. Other turns go on.
         """
-        listener = options.pop("on_event", None)
-        is_cancelled = False
+        cancelled = threading.Event()
 
-        def watch(event: Event) -> None:
-            if is_cancelled:
-                self.pause(thread_id)
-            elif listener:
-                listener(event)
+        def until_cancelled(listener: Callable[[Any], object]) -> Callable[[Any], object]:
+            return lambda news: None if cancelled.is_set() else listener(news)
 
-        token = CALLERS_LOOP.set(asyncio.get_running_loop())
+        options |= {name: until_cancelled(options[name]) for name in ("on_event", "on_text") if options.get(name)}
+        token = CANCELLED.set(cancelled)
         try:
-            return await asyncio.to_thread(self.call_agent, query, thread_id, max_iterations, on_event=watch, **options)
+            return await in_worker_thread(self.call_agent, query, thread_id, max_iterations, **options)
         except asyncio.CancelledError:
-            is_cancelled = True
-            self.pause(thread_id)
+            cancelled.set()
             raise
         finally:
-            CALLERS_LOOP.reset(token)
+            CANCELLED.reset(token)
 
-    def warm(self, thread_id: str) -> None:
-        """Have the local model read the start of this thread's next prompts. Call it in a thread, as the user types."""
-        turn = self._new_turn("Hello.", thread_id, None, None, None)
-        turn.instructions = self._instructions(turn.without)
-        recalled = recall(turn, self.toolbox, self._limits)
-        self._build_prompt(turn, replace(recalled, found=[each for each in recalled.found if each.place < 20]), [])
-        self.llm.warm(turn.prompt.messages, turn.prompt.tools, self._data(turn.prompt))
+    def regenerate(
+        self,
+        thread_id: str,
+        max_iterations: int = 10,
+        *,
+        timeout: float | None = 600,
+        on_text: OnText = None,
+        on_event: Listener | None = None,
+    ) -> AgentResult:
+        """Answer the thread's last request again. The old answer goes to the trash, and comes back if the model fails.
+
+        What the tools did has happened, so their calls stay in the log, where the model sees them.
+        """
+        max_iterations = check_count(max_iterations, "max_iterations")
+        memory = self.memory
+        turn = self._new_turn("(regenerated)", thread_id, timeout, on_text, on_event)
+        runner = ToolRunner(turn, self.toolbox)
+        with memory.stores.transaction():
+            request, answer = _last_exchange(memory, turn.thread_id)
+            memory.trash.put(answer.id)
+            turn.query = turn.messages[request.id] = request.content
+            turn.request_id = request.id
+            turn.learns = bool(memory.backlog.unlearnt([request.id]))
+            memory.checkpoints.delete(request.id)  # that of an earlier try which failed
+            runner.begin()
+        try:
+            return self._traced_turn(turn, runner, max_iterations)
+        except (HelpersError, KeyboardInterrupt):
+            if len(turn.messages) == 1 and answer.id in [each.id for each in memory.trash.all()]:
+                memory.trash.restore(answer.id)
+                runner.give_up()
+            raise
 
     def what_if(
         self,
@@ -396,6 +438,15 @@ class Agent:
 def _check_kinds(kinds: Collection[str]) -> frozenset[str]:
     names = [kinds] if isinstance(kinds, str) else kinds
     return frozenset(check_choice(name, MEMORY_KINDS, "kind of memory") for name in names)
+
+
+def _last_exchange(memory: MemoryManager, thread_id: str) -> tuple[Message, Message]:
+    for answer in memory.conversation.all(thread_id)[-1:]:
+        request = memory.find(str(answer.metadata.get("to"))) or memory.conversation.before(answer)
+        is_answer = answer.role == "assistant" and not any(map(_is_waiting, memory.checkpoints.all(thread_id)))
+        if is_answer and request and request.role == "user" and not request.is_withheld:
+            return request, answer
+    raise NotFoundError(f"Thread {thread_id!r} does not end with an answer. Use call_agent, or resume.")
 
 
 def _is_waiting(checkpoint: Checkpoint) -> bool:

@@ -14,7 +14,7 @@ from ..models.calls import describe_call, parse_arguments
 from ..models.chat import ASK_USER, Json
 from ..retrieval.hits import Hit
 from .results import Ending
-from .toolbox import Step, Toolbox, execute_tool, log_call
+from .toolbox import Step, Toolbox, ToolContext, execute_tool, log_call
 from .turn import Round, Turn
 
 CUT_OFF = "The call was cut off, and may or may not have taken effect. It was not repeated. Check before trying again."
@@ -40,6 +40,8 @@ class ToolRunner:
         """Make the calls that have not been made. Between any two, the turn can stop for now."""
         checkpoint = self._checkpoint
         while self.turn.rounds and not self._open_question() and (call := self._next_call()):
+            if self.turn.cancelled.is_set():
+                break
             if self._follows_a_question():
                 self._skip(call, "it came after a question to the user")
                 continue
@@ -53,15 +55,19 @@ class ToolRunner:
             self._run_call(call, checkpoint.approved)
             checkpoint.call_started = None
             checkpoint.approved = False
+        if self.turn.cancelled.is_set():
+            return self.pause()
         if question := self._open_question():
             return self._wait_for_reply(question)
         if self.turn.rounds:
             self._save()
-        if checkpoint.pause:
-            checkpoint.status = "paused"
-            self._save()
-            return Ending("paused", "I have paused this request.")
-        return None
+        return self.pause() if checkpoint.pause else None
+
+    def pause(self) -> Ending:
+        """Stop the turn here, so that it can be resumed."""
+        self._checkpoint.status = "paused"
+        self._save()
+        return Ending("paused", "I have paused this request.")
 
     def _run_call(self, call: Json, approved: bool) -> None:
         """Make one call, and add its step to the turn."""
@@ -173,7 +179,7 @@ class ToolRunner:
         """Give a waiting turn the user's next message. It answers a question, and never approves a call."""
         self._store_message(text, "user")
         if self._checkpoint.pending_id:
-            self.deny(f"The user wrote instead: {text}")
+            self.deny(f"The user wrote instead: {text}", all_waiting=True)
             return
         for question in self.turn.steps[-1:]:
             self.turn.replies[question.log_id] = text
@@ -219,13 +225,27 @@ class ToolRunner:
         self._checkpoint.approved = True
         self._stop_waiting()
 
-    def deny(self, reason: str) -> None:
+    def deny(self, reason: str, all_waiting: bool = False) -> None:
         """Tell the model that the waiting call was refused. The calls that it had planned after it are not made."""
+        self._end_duplicates(all_waiting)
         refused, *later = self.turn.rounds[-1].calls_left
         self.turn.add_step(self._log_error(refused, f"This call was denied, so it was not run. {reason}".strip()))
         for call in later:
             self._skip(call, "an earlier call was denied")
         self._stop_waiting()
+
+    def _end_duplicates(self, all_waiting: bool) -> None:
+        """End the thread's other turns that wait for the same call, or are on their way to it after a double submit."""
+        turn = self.turn
+        for other in self._checkpoints.all(turn.thread_id):
+            if other.id == self._checkpoint.id:
+                continue
+            if (call := other.pending) and (all_waiting or _is_same(call, self._checkpoint.pending)):
+                context = ToolContext(turn.thread_id, request_id=other.id)
+                log_call(turn.memory, call.name, call.arguments, context, None, error=NOT_RUN.format("it was denied"))
+                self._checkpoints.delete(other.id)
+            elif other.status == "running" and other.query == turn.query and not other.approved:
+                self._checkpoints.delete(other.id)
 
     # Resuming
 
@@ -264,6 +284,10 @@ class ToolRunner:
         self._checkpoint.approved = False
         if step.error:
             self.turn.warn(f"{step}: {step.error}")
+
+
+def _is_same(one: PendingCall, other: PendingCall | None) -> bool:
+    return other is not None and (one.name, one.arguments) == (other.name, other.arguments)
 
 
 def _step(entry: ToolLogEntry) -> Step:

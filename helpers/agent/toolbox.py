@@ -14,6 +14,7 @@ import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic_core import to_json
 
+from .. import telemetry
 from ..checks import check_count, check_text
 from ..errors import HelpersError, InvalidInputError, OutOfTimeError, ToolError
 from ..memory.manager import MemoryManager
@@ -291,6 +292,27 @@ def execute_tool(
     A failure is returned in the step, not raised, so that the model can act on it.
     """
     context = context or ToolContext(thread_id, toolbox.llm)
+    known_name = name if name in toolbox.names else "unknown"  # a name that the model made up may be any text
+    with telemetry.span(
+        "execute_tool", known_name, {"gen_ai.tool.name": known_name, "gen_ai.tool.call.id": call_id}
+    ) as span:
+        step = _execute(toolbox, name, arguments, context, call_id, deadline, approved)
+        telemetry.set_text(span, "gen_ai.tool.call.arguments", step.arguments)
+        telemetry.set_text(span, "gen_ai.tool.call.result", step.error or step.result)
+        if step.error:
+            telemetry.fail(span, "tool_error")
+    return step
+
+
+def _execute(
+    toolbox: Toolbox,
+    name: str,
+    arguments: Mapping[str, Any] | str | None,
+    context: ToolContext,
+    call_id: str | None,
+    deadline: Deadline | None,
+    approved: bool,
+) -> Step:
     log = functools.partial(log_call, toolbox.memory, name, arguments, context, call_id)
     try:
         call = functools.partial(toolbox.get(name).call, parse_arguments(arguments), context, approved=approved)

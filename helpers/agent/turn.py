@@ -1,6 +1,7 @@
 """One turn in progress: what it has done and seen so far, and what it reports."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from ..memory.words import text_in
 from ..models.chat import ChatModel, Json, ModelWrapper, Reply, Request, Usage
 from ..retrieval.hits import Hit
 from ..text import escape_for_prompt, one_line, truncate_to_tokens
-from ..waiting import Deadline
+from ..waiting import CANCELLED, Deadline
 from .prompt import ContextUsage, Exchange, Prompt, preview, preview_tokens
 from .results import AgentResult, Event, EventKind, Listener, Source, Status
 from .toolbox import Step, ToolContext
@@ -74,6 +75,8 @@ class Turn:
         self.without = without
         self.on_text = on_text
         self.writes = True  # False in `what_if`, which must leave memory as it is
+        self.learns = True  # False in `regenerate`, whose request has been learnt from
+        self.cancelled = CANCELLED.get(None) or threading.Event()
         self.iteration = 0  # the round of the loop, from 1; 0 outside it
         self.request_id: str | None = None  # the stored question; None until it is stored, and in `what_if`
         self.messages: dict[str, str] = {}  # the turn's own, by id: the request, questions and replies, the answer

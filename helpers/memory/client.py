@@ -14,6 +14,7 @@ from ..stamps import Stamps
 from ..stores.database import SHARED_SCOPE
 from ..stores.vectors import Strategy
 from .manager import MemoryManager, check_user_id
+from .upgrade import users_of
 
 OPEN_SCOPES = 128  # how many shared scopes are kept open, so that each is checked only once
 
@@ -37,6 +38,10 @@ class MemoryClient:
         """Open a shared scope, to fill it or change it. No user id can name it."""
         scope_id = SHARED_SCOPE + check_name(name, "A shared scope's name")
         return self._open_scope(check_name(scope_id, "A shared scope's name"))
+
+    def users(self) -> list[str]:
+        """Return the ids of the users who have anything stored, in order. Shared scopes are left out."""
+        return sorted(user_id for user_id in users_of(self._first.stores) if not user_id.startswith(SHARED_SCOPE))
 
     def _open(self, user_id: str, shared: list[MemoryManager]) -> MemoryManager:
         first = self._first

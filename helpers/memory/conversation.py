@@ -109,6 +109,7 @@ class ConversationMemory(ThreadMemory[Message]):
             self._insert(rows)
             self._scope.origins.drop_records(answers)
             self._scope.origins.insert(answers.items())
+        self._scope.log_written(message.id for message in messages)
 
     def insert(self, records: Sequence[Message], vectors: Sequence[Row]) -> None:
         self._insert([{**vars(message), "summary_id": None, "embedded": 0} for message in records])

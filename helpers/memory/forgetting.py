@@ -4,6 +4,7 @@
 2. An echo loses its words, and stays: see `echoes.py`.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from .echoes import QUOTE, Echo
 from .origins import Link, Origin
 from .scope import Scope
 from .words import stems_in, uncommon_stems
+
+logger = logging.getLogger(__name__)
 
 Lost = Mapping[str, Collection[str] | None]  # by record, the words that it no longer brings. None stands for all.
 
@@ -69,6 +72,7 @@ class Forgetting:
             for name, table in stores.get_tables().items():
                 rows = stores.database.execute(delete(table).where(table.c.user_id == stores.user_id))
                 removed += rows if name in ("conversation", "tool_log", "state") else 0
+            logger.info("User %r was forgotten: %d records", stores.user_id, removed)
             return removed
 
     def edit(self, id: str, new: Any) -> None:
@@ -235,6 +239,8 @@ class Forgetting:
         left_over = [echo for echo in scope.echoes.of(plan.struck) if echo.word in plan.struck[echo.record_id]]
         scope.echoes.drop(echo for echo in {*plan.echoes, *left_over} if echo.record_id not in plan.ids)
         self._reach_readers(plan.lost)
+        if removed or plan.struck:
+            logger.info("User %r forgot: %s. Words were struck from: %s", scope.user_id, removed, list(plan.struck))
         return removed
 
     def strike(self, words: Mapping[str, Collection[str]]) -> None:

@@ -1,5 +1,6 @@
 """`MemoryManager`: one user's memory of every kind, behind one object."""
 
+import logging
 import os
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from langchain_core.embeddings import Embeddings
 
+from .. import telemetry
 from ..checks import check_choice, check_count, check_name, check_text, check_time, check_timezone
 from ..errors import InvalidInputError
 from ..models.connect import as_chat_model
@@ -63,6 +65,8 @@ from .workflow import WorkflowMemory
 
 if TYPE_CHECKING:
     from ..files.report import IngestReport
+
+logger = logging.getLogger(__name__)
 
 When = datetime | date | str
 
@@ -315,6 +319,22 @@ class MemoryManager:
 
     def recall(self, request: Request) -> list[Section]:
         """Search every kind of memory for about as much as the request has room for. `share_out` then makes it fit."""
+        with self._searching("memory", request.query) as hits:
+            sections = self._recall(request)
+            hits += [hit for section in sections for hit in section.hits]
+        return sections
+
+    @contextmanager
+    def _searching(self, source: str, query: str) -> Iterator[list[Hit]]:
+        """Trace and log a search. The block adds what it finds to the list."""
+        hits: list[Hit] = []
+        with telemetry.span("retrieval", source, {"gen_ai.data_source.id": source}) as span:
+            telemetry.set_text(span, "gen_ai.retrieval.query.text", query)
+            yield hits
+            span.set_attribute("memory.record_ids", [hit.id for hit in hits])
+        logger.info("User %r read from %s: %s", self.user_id, source, [hit.id for hit in hits])
+
+    def _recall(self, request: Request) -> list[Section]:
         query = request.query
         tokens = request.tokens
         without = request.without
@@ -471,7 +491,10 @@ class MemoryManager:
     ) -> list[Hit]:
         """Return the `k` best records of one kind. See docs/search.md for strategies, filters and reranking."""
         self.expire_due()
-        return search(self.searchable(kind), self.entities, query, k, filter, strategy, since, until, rerank)
+        searched = self.searchable(kind)
+        with self._searching(kind, query) as hits:
+            hits += search(searched, self.entities, query, k, filter, strategy, since, until, rerank)
+        return hits
 
     def searchable(self, name: str) -> Any:
         """Return the kind of memory with this name, which must be one that can be searched."""

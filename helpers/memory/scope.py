@@ -1,5 +1,6 @@
 """One user's records of every kind, and `save`, through which every one of them is written."""
 
+import logging
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -17,6 +18,8 @@ from .echoes import QUOTE, Echo, Echoes
 from .kind import Kind
 from .origins import RECORD_ID, Origins, Sources
 from .words import stems_in, uncommon_stems
+
+logger = logging.getLogger(__name__)
 
 R = TypeVar("R")
 K = TypeVar("K", bound=Kind[Any])
@@ -76,6 +79,7 @@ class Scope:
             return []
         if sources is None:
             kind.put(records, vectors)
+            self.log_written(map(kind.id_of, records))
             return list(records)
         with self.stores.transaction():
             self.check(sources)
@@ -84,7 +88,13 @@ class Scope:
                 vectors = kind.embed(stored)
             is_new = kind.has_random_ids and list(map(kind.id_of, stored)) == list(map(kind.id_of, records))
             (kind.insert if is_new else kind.put)(stored, vectors)
+        self.log_written(map(kind.id_of, stored))
         return stored
+
+    def log_written(self, ids: Iterable[str]) -> None:
+        """Log the ids of records that were written. Their words are never logged."""
+        if logger.isEnabledFor(logging.INFO):
+            logger.info("User %r wrote: %s", self.user_id, list(ids))
 
     def _link(self, kind: Kind[R], record: R, sources: Sources) -> R:
         """Store a record's origin and echoes. Returns the record to store, without any words that are forgotten."""

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, overload
 
 from pydantic import BaseModel, ValidationError
 
+from .. import telemetry
 from ..checks import check_count, valid_unicode
 from ..errors import ContextOverflowError, InvalidInputError, ModelError
 from ..text import TokenCounter, estimate_tokens, one_line
@@ -129,6 +130,8 @@ class Reply:
 class ChatModel(ABC):
     """A model that replies to messages. To adapt another provider, subclass this and write `send`."""
 
+    provider = "custom"  # as traces name it
+
     def __init__(
         self,
         name: str,
@@ -206,7 +209,13 @@ class ChatModel(ABC):
             strict=strict,
             reasoning_effort=reasoning_effort,
         )
-        return self.send(request) if on_text is None else self._send_streaming(request, on_text)
+        about = {"gen_ai.provider.name": self.provider, "gen_ai.request.model": self.name}
+        with telemetry.span("chat", self.name, {**about, "gen_ai.request.max_tokens": max_tokens}) as span:
+            telemetry.set_messages(span, "gen_ai.input.messages", messages)
+            reply = self.send(request) if on_text is None else self._send_streaming(request, on_text)
+            telemetry.set_usage(span, reply.usage.input_tokens, reply.usage.output_tokens)
+            telemetry.set_messages(span, "gen_ai.output.messages", [reply.as_message()])
+        return reply
 
     def _send_streaming(self, request: Request, on_text: OnText) -> Reply:
         """Send a request, and deliver at the end any text that `send` did not stream, such as a recording's."""
@@ -270,6 +279,7 @@ class ModelWrapper(ChatModel):
     def __init__(self, inner: ChatModel) -> None:
         super().__init__(inner.name, inner.context_window, inner.reply_tokens, inner.count_tokens)
         self.inner = inner
+        self.provider = inner.provider
 
     def warm(self, messages: Messages = (), tools: Sequence[Json] = (), recalled: Recalled | None = None) -> None:
         self.inner.warm(messages, tools, recalled)

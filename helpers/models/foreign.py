@@ -31,6 +31,7 @@ class LangChainModel(ChatModel):
     def __init__(self, model: Any, context_window: int) -> None:
         name = getattr(model, "model_name", None) or getattr(model, "model", None) or type(model).__name__
         super().__init__(str(name), context_window)
+        self.provider = "langchain"
         self._model = model
 
     def send(self, request: Request) -> Reply:

@@ -177,6 +177,7 @@ class ServedModel(ChatModel):
     ) -> None:
         super().__init__(name, **limits)
         self.server = server
+        self.provider = "openai" if server.is_openai else "openai_compatible"
         self.temperature = temperature  # sent only when it is set: newer models refuse it
         self._may_stream = may_stream
         self._omits_opening_tag: bool | None = None  # of its thoughts; None until a reply has shown it

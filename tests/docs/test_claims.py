@@ -51,7 +51,7 @@ def test_troubleshooting_quotes_real_messages():
 def test_commands_and_their_flags_exist(path):
     known = commands()
     for words, rest in re.findall(
-        r"python (course\.py (?:oracle )?[a-z]+)([^`#\n]*)", path.read_text(encoding="utf-8")
+        r"python (course\.py (?:oracle |memory )?[a-z]+)([^`#\n]*)", path.read_text(encoding="utf-8")
     ):
         command = known[words]
         assert command["passes_on"] or set(re.findall(r"--[\w-]+", rest)) <= {*command["flags"], "--help"}, (

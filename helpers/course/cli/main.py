@@ -15,6 +15,7 @@ from . import (
     ingest,
     lab,
     mcp,
+    memory,
     model,
     oracle,
     progress,
@@ -52,6 +53,7 @@ app.add_typer(oracle.app, name="oracle", rich_help_panel=STUDENTS)
 
 app.command(rich_help_panel=OWN_MEMORY)(chat.chat)
 app.command(rich_help_panel=OWN_MEMORY)(ingest.ingest)
+app.add_typer(memory.app, name="memory", rich_help_panel=OWN_MEMORY)
 app.command(rich_help_panel=OWN_MEMORY)(transfer.export)
 app.command("import", rich_help_panel=OWN_MEMORY)(transfer.import_)
 app.command(rich_help_panel=OWN_MEMORY)(transfer.reembed)
