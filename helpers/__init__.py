@@ -8,6 +8,7 @@ from .agent.extensions.learning import LearnFacts, LearnRelations
 from .agent.extensions.tasks import WorkingMemory
 from .agent.extensions.worker import LearnLater, Worker
 from .agent.loop import Agent
+from .agent.memory_tools import memory_tools
 from .agent.prompt import calculate_context_usage
 from .agent.results import AgentResult, Event
 from .agent.startup import start_up
@@ -114,6 +115,7 @@ __all__ = [
     "extract_relations",
     "load_embeddings",
     "load_papers",
+    "memory_tools",
     "open_memory",
     "register_common_tools",
     "revise_instructions",

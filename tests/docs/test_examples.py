@@ -1,5 +1,6 @@
 """Every Python example in the manual runs. Loopback servers stand in for the models, through the usual settings."""
 
+import runpy
 from contextlib import ExitStack
 
 import pytest
@@ -32,7 +33,7 @@ def embeddings_api(received):
 
 @pytest.fixture
 def anthropic_server():
-    """Anthropic's Messages API, for the adapter in models.md: a tool call, an answer, and then the entities."""
+    """Anthropic's Messages API, for the example adapter: a tool call, an answer, and then what was learnt."""
     replies = [TOOL_USE, {"type": "text", "text": "It is 42."}, {"type": "text", "text": '{"entities": []}'}]
 
     def messages_api(received):
@@ -78,7 +79,7 @@ def test_a_wrong_example_fails_at_its_line(run, tmp_path):
     assert caught.traceback[-1].lineno + 1 == 10
 
 
-def test_the_examples_of_the_add_ons_do_what_the_page_says(run, model_server):
+def test_the_examples_on_kinds_of_memory_do_what_the_page_says(run, model_server):
     def reply(asked):
         found = simplest_value(asked.schema) if asked.schema else "OK"
         return {"facts": ["My seminar is on Tuesdays."]} if "quote" in str(asked.schema) else found
@@ -92,10 +93,11 @@ def test_the_examples_of_the_add_ons_do_what_the_page_says(run, model_server):
 
 
 def test_the_adapter_for_anthropic_holds_a_turn_with_a_tool(run, anthropic_server):
-    result = run(ROOT / "docs" / "models.md")["result"]
+    result = runpy.run_path(str(ROOT / "examples" / "claude_adapter.py"))["result"]
     assert (result.answer, result.warnings, result.usage.total_tokens) == ("It is 42.", [], 21)
     first, second, third = (received.body for received in anthropic_server.received)
-    assert first["tools"][0]["input_schema"]["required"] == ["a", "b"]
+    [add] = [tool for tool in first["tools"] if tool["name"] == "add"]
+    assert add["input_schema"]["required"] == ["a", "b"]
     assert second["messages"][1:] == [
         {"role": "assistant", "content": [TOOL_USE]},
         {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "toolu_1", "content": "42"}]},

@@ -1,4 +1,4 @@
-"""Oracle's error codes, and what to do about each. `docs/oracle.md` has the same table."""
+"""Oracle's error codes, and what to do about each."""
 
 import re
 

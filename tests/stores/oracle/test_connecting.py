@@ -14,7 +14,7 @@ from helpers.paths import ROOT
 from helpers.stores.connect import connect_database
 from helpers.stores.oracle import connection as oracle_connection
 from helpers.stores.oracle.connection import parse_address
-from helpers.stores.oracle.errors import FIXES, UNKNOWN, explain_error
+from helpers.stores.oracle.errors import UNKNOWN, explain_error
 from tests.stores.oracle.recording import PASSWORD, URL, failure
 
 pytestmark = pytest.mark.usefixtures("no_settings")
@@ -161,9 +161,3 @@ def test_a_name_that_does_not_resolve_is_explained(recorder, monkeypatch):
 def test_the_innermost_known_code_chooses_the_fix():
     assert "misspelt" in str(explain_error(failure("DPY-6005: scripted\nDPY-6001: scripted"), "db"))
     assert str(explain_error(failure("ORA-09999: scripted"), "db")).endswith(f"ORA-09999: scripted. {UNKNOWN}")
-
-
-def test_the_docs_list_exactly_the_fixes_in_the_code():
-    page = (ROOT / "docs" / "oracle.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| ((?:ORA|DPY|DRG)-.*?) \| (.*) \|$", page, re.MULTILINE)
-    assert rows == [(", ".join(codes), fix) for codes, fix in FIXES.items()]
