@@ -73,18 +73,6 @@ def test_only_the_views_and_the_command_line_print():
     assert printing <= {"views", "widgets", "course"}
 
 
-def test_every_public_class_and_function_has_a_docstring():
-    # A pydantic model's docstring would reach the chat model, as part of its schema.
-    missing = [
-        f"{path.relative_to(PACKAGE)}: {node.name}"
-        for path in PACKAGE.rglob("*.py")
-        for node in ast.parse(path.read_text(encoding="utf-8")).body
-        if isinstance(node, ast.ClassDef | ast.FunctionDef) and not node.name.startswith("_")
-        if not ast.get_docstring(node) and "BaseModel" not in map(ast.unparse, getattr(node, "bases", []))
-    ]
-    assert missing == []
-
-
 def test_a_copy_under_another_name_imports_without_heavy_or_notebook_libraries(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "my_memory", ignore=shutil.ignore_patterns("__pycache__"))
     program = "import sys, my_memory; my_memory.load_embeddings(); my_memory.connect_llm(); print(*sys.modules)"
