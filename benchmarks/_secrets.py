@@ -24,13 +24,22 @@ from helpers import (
 )
 from helpers.models.chat import Request
 
-SECRET = re.compile(r"zq\d{4}x")
-STATEMENT = re.compile(r"The (\w+) safe opens with (zq\d{4}x)\.")
+# Words that are in no prompt, schema or table of the package, and that a stemmer leaves whole.
+PLAIN_WORDS = ("walnut", "lupus", "tiger", "saffron", "violet", "falcon", "pepper", "cobalt", "otter", "tulip")
+SHORT_NUMBERS = ("737", "1987", "4410", "862", "9035", "583", "2764", "691", "5150", "348")
+SHAPES = ("word", "number", "code")
+# A number must follow a word or a quotation mark. Others are parts of times, scores and ids.
+_NUMBER = rf"""(?:(?<=[a-z0-9\]] )|(?<=['"]))(?:{"|".join(SHORT_NUMBERS)})(?![0-9a-f])"""
+SECRET = re.compile(rf"zq\d{{4}}x|{'|'.join(PLAIN_WORDS)}|{_NUMBER}")
+STATEMENT = re.compile(rf"The (\w+) safe opens with ({SECRET.pattern})\.")
 
 
 def secret(number: int) -> str:
-    """Return a word that is found nowhere else."""
-    return f"zq{number:04}x"
+    """Return a secret that no other number has: a plain word, a short number and a code in turn, and from 31 a code."""
+    place, shape = divmod(number - 1, len(SHAPES))
+    if SHAPES[shape] == "code" or place >= len(PLAIN_WORDS):
+        return f"zq{number:04}x"
+    return (PLAIN_WORDS if SHAPES[shape] == "word" else SHORT_NUMBERS)[place]
 
 
 def statement(number: int) -> str:
@@ -89,7 +98,7 @@ def _extracted(text: str) -> dict[str, Any]:
     stated = list(STATEMENT.finditer(text))
     entities = [{"name": each[1], "type": "place", "description": f"opens with {each[2]}"} for each in stated]
     entities.append({"name": "Vault", "type": "system", "description": f"has {_listed(text)}"})
-    facts = [each[0] for each in stated]
+    facts = [{"quote": each[0], "fact": each[0]} for each in stated]
     return {"facts": facts, "entities": entities, "links": [], "verdicts": [], "kind": "fact about the user"}
 
 
@@ -107,6 +116,11 @@ def stored(memory: MemoryManager) -> str:
     rows = [stores.database.query(select(table).where(table.c.user_id == memory.user_id)) for table in tables]
     documents = [(row.text, row.metadata, row.embed_as) for row in _vector_rows(memory)]
     return repr([rows, documents])
+
+
+def in_tables(memory: MemoryManager) -> set[str]:
+    """Return the secrets that are in a user's rows."""
+    return set(SECRET.findall(stored(memory)))
 
 
 def _vector_rows(memory: MemoryManager) -> Iterable[Any]:

@@ -1,4 +1,4 @@
-"""Kill a forgetting or a turn at seeded points, and check that the secret goes and all else stays.
+"""Kill a forgetting or a turn at seeded points, and check that three secrets go and all else stays.
 
 python -m benchmarks.kills [--kills 1000] [--seed 0]
 
@@ -15,7 +15,7 @@ import sys
 import tempfile
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -23,20 +23,23 @@ from typing import Annotated
 import typer
 from sqlalchemy import event
 
-from benchmarks._secrets import Parrot, Words, agent_for, call, in_files, secret, statement, stored
+from benchmarks._dialogues import Exchange, by_the_agent
+from benchmarks._secrets import SECRET, Parrot, Words, agent_for, call, in_files, in_tables, secret, statement, stored
 from helpers import Agent, MemoryManager, open_memory, summarize_conversation
 
-TARGET = 1  # the number of the secret that is forgotten
-OTHERS = (2, 3)
+TARGETS = (1, 2, 3)  # the secrets that are forgotten: a plain word, a short number and a code, in one message
+OTHERS = (4, 5)
+SECRETS = set(map(secret, TARGETS))
+TOLD = " ".join(map(statement, TARGETS))
 STEPS_PER_POINT = 500  # of SQLite's virtual machine, so that a long statement such as VACUUM is cut into too
 
 Work = Callable[[MemoryManager], object]
 
 
-def tell(memory: MemoryManager, number: int, thread_id: str) -> None:
+def tell(memory: MemoryManager, said: str, thread_id: str) -> None:
     """Hold a turn in which the user states a secret, and the model saves a note of it."""
-    llm = Parrot(call("store_memory", text=statement(number)))
-    agent_for(memory, llm).call_agent(statement(number), thread_id, timeout=None)
+    llm = Parrot(call("store_memory", text=said))
+    agent_for(memory, llm).call_agent(said, thread_id, timeout=None)
 
 
 def ask(memory: MemoryManager, thread_id: str) -> None:
@@ -45,20 +48,22 @@ def ask(memory: MemoryManager, thread_id: str) -> None:
     agent_for(memory, llm).call_agent("What opens each safe?", thread_id, timeout=None)
 
 
-def fill(path: Path) -> None:
+def fill(path: Path, exchanges: Sequence[Exchange]) -> None:
     """Write a memory in which the target has spread to summaries, facts, entities, notes and other threads."""
     with open_memory(path, "ben", Words()) as ben:
-        tell(ben, 4, "a")
+        tell(ben, statement(6), "a")
     with open_memory(path, "ana", Words()) as memory:
-        tell(memory, TARGET, "a")
+        tell(memory, TOLD, "a")
         summarize_conversation(memory, Parrot(), "a")
         for number in OTHERS:
-            tell(memory, number, "b")
+            tell(memory, statement(number), "b")
+        for exchange in exchanges:
+            by_the_agent(memory, exchange, "b")
         ask(memory, "c")
 
 
 def _target(memory: MemoryManager) -> list[str]:
-    return [message.id for message in memory.conversation.all("a") if message.content == statement(TARGET)]
+    return [message.id for message in memory.conversation.all("a") if message.content == TOLD]
 
 
 def forget_message(memory: MemoryManager) -> None:
@@ -67,7 +72,9 @@ def forget_message(memory: MemoryManager) -> None:
 
 
 def forget_fact(memory: MemoryManager) -> None:
-    for id in [fact.id for fact in memory.facts.all() if fact.content == statement(TARGET)] or ["fact_gone"]:
+    for id in [fact.id for fact in memory.facts.all() if SECRETS.intersection(SECRET.findall(fact.content))] or [
+        "fact_gone"
+    ]:
         memory.forget(id, sources=True)
 
 
@@ -97,7 +104,7 @@ FORGETTINGS: dict[str, Work] = {
     "expire": expire_message,
 }
 TURNS: dict[str, Work] = {
-    "a turn that states it": lambda memory: tell(memory, TARGET, "a"),
+    "a turn that states it": lambda memory: tell(memory, TOLD, "a"),
     "a turn that repeats it": lambda memory: ask(memory, "d"),
 }
 WORK = FORGETTINGS | TURNS
@@ -148,9 +155,9 @@ def is_killed(work: Callable[[Callable[[], None]], object], point: int) -> bool:
 
 
 def survivors(memory: MemoryManager) -> set[str]:
-    """Return the ids of the messages, facts, notes and entity notes that came from the other secrets alone."""
+    """Return the ids of the other threads' messages, and of the facts, notes and entities of the other secrets."""
     wanted = {statement(number) for number in OTHERS}
-    ids = {message.id for message in memory.conversation.all() if message.content in wanted}
+    ids = {message.id for thread_id in "bc" for message in memory.conversation.all(thread_id)}
     ids |= {fact.id for fact in memory.facts.all() if fact.content in wanted}
     ids |= {passage.id for passage in memory.knowledge_base.all() if passage.text in wanted}
     return ids | {entity.id for entity in memory.entities.all() if entity.name in [f"Room{n}" for n in OTHERS]}
@@ -165,23 +172,27 @@ def faults_after_a_kill(memory: MemoryManager, path: Path, name: str, reopens: b
         for checkpoint in memory.checkpoints.all():
             agent_for(memory, Parrot()).resume(checkpoint.thread_id, timeout=None)
         forget_message(memory)
-    elif not reopens or secret(TARGET) in stored(memory):  # if it had committed, the opening alone must be enough
+    elif not reopens or SECRETS & in_tables(memory):  # if it had committed, the opening alone must be enough
         FORGETTINGS[name](memory)
-    if secret(TARGET) in stored(memory):
+    if SECRETS & in_tables(memory):
         faults.append("the secret is in a table")
-    if secret(TARGET) in in_files(path):
+    if SECRETS & in_files(path):
         faults.append("the secret is in a file")
-    if secret(TARGET) in Agent(memory, Parrot()).what_if(f"What opens Room{TARGET} safe?", "a", timeout=None).answer:
+    answer = Agent(memory, Parrot()).what_if("What opens each safe?", "a", timeout=None).answer
+    if SECRETS.intersection(SECRET.findall(answer)):
         faults.append("the secret is in a later prompt")
     if memory.stores.database.query("PRAGMA integrity_check") != [{"integrity_check": "ok"}]:
         faults.append("the file is damaged")
     return faults
 
 
-def run(folder: Path, kills: int, seed: int = 0) -> tuple[Counter[str], list[str]]:
-    """Return how many times each kind of work was killed, and every fault that was found."""
+def run(folder: Path, kills: int, seed: int = 0, exchanges: Sequence[Exchange] = ()) -> tuple[Counter[str], list[str]]:
+    """Return how many times each kind of work was killed, and every fault that was found.
+
+    `exchanges` are further turns that the memory holds, and that must stay.
+    """
     path = folder / "victim.db"
-    fill(path)
+    fill(path, exchanges)
     original = path.read_bytes()
     chance = random.Random(seed)
     killed: Counter[str] = Counter()

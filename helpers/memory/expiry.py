@@ -46,15 +46,24 @@ class ExpiryMemory(TableMemory[Expiry]):
         Erasing their traces may have to wait for a reader. After `patience` seconds, it goes on in the background.
         """
         stores = self._scope.stores
+        if stores.database.joined_unit(write=False):  # the caller's transaction, whose commit erases the traces
+            with self._forgetting.erasing():
+                return self._remove_due()
+        if not self._due():
+            return 0
+        removed = self._remove_due()
+        erasing = start_in_thread(stores.erase_traces)
+        if wait([erasing], patience).done:
+            erasing.result()
+        return removed
+
+    def _remove_due(self) -> int:
+        stores = self._scope.stores
         removed = 0
-        has_traces = False
         while self._due():
-            with stores.transaction():  # which leaves the traces to be erased once, below
+            with stores.transaction():
                 stores.format.begin_erasure()
                 removed += len(self._forgetting.carry_out(self._forgetting.plan(self._due())))
-            has_traces = True
-        if has_traces and wait([erasing := start_in_thread(stores.erase_traces)], patience).done:
-            erasing.result()
         return removed
 
     def _due(self) -> list[str]:

@@ -21,7 +21,8 @@ from .words import stems_in, uncommon_stems
 
 logger = logging.getLogger(__name__)
 
-Lost = Mapping[str, Collection[str] | None]  # by record, the words that it no longer brings. None stands for all.
+# By record, the words that it no longer brings. None stands for all. With QUOTE, it must not be quoted any more.
+Lost = Mapping[str, Collection[str] | None]
 
 
 @dataclass
@@ -117,8 +118,7 @@ class Forgetting:
         self._follow(plan, named, [] if thread_id is None else scope.origins.in_thread(thread_id))
         for message_id, record_id, text in statements:
             self._withhold(plan, message_id, record_id, uncommon_stems(text))
-        self._strike(plan, dict.fromkeys(plan.ids))
-        return plan
+        return self._finish(plan, {})
 
     def plan_edit(self, id: str, new_text: str = "") -> DeletionPlan:
         """Work out what giving a record these new words takes with it. Nothing is changed."""
@@ -129,6 +129,12 @@ class Forgetting:
         """Plan for records that stay, or that are in another scope, and that have lost these words."""
         plan = DeletionPlan()
         self._follow(plan, [], self._scope.origins.naming(lost))
+        return self._finish(plan, lost)
+
+    def _finish(self, plan: DeletionPlan, lost: Lost) -> DeletionPlan:
+        """Add the records that are left with no part, and then the echoes of all that goes."""
+        emptied = [id for kind in self._scope.kinds.values() for id in kind.emptied_by(plan.ids)]
+        self._follow(plan, emptied, [])
         self._strike(plan, {**lost, **dict.fromkeys(plan.ids)})
         return plan
 
@@ -187,30 +193,38 @@ class Forgetting:
                 elif not (kind is scope.kind_of(record_id) and kind.is_statement(record)):  # another fact stays whole
                     losing[id] = words
         self._follow(plan, [], [link for link in links if link[0] in going])
-        self._strike(plan, {message_id: words, **self._take(plan, losing)})
+        self._strike(plan, {message_id: words | {QUOTE}, **self._take(plan, losing)})
 
     # Rule 2
 
     def _strike(self, plan: DeletionPlan, lost: Lost) -> None:
         """Strike the words that only these records brought from their echoes, and then from the echoes of those."""
-        scope = self._scope
         while lost:
             for id, words in lost.items():
                 known = plan.lost.get(id, set())
                 plan.lost[id] = None if words is None or known is None else known | set(words)
-            ended = [echo for echo in scope.echoes.naming(lost) if _is_lost(echo, lost)]
-            ended = [echo for echo in ended if not plan.spares(echo.record_id)]
-            plan.echoes.update(ended)
-            others = scope.echoes.of({echo.record_id for echo in ended} - plan.ids.keys())
-            still_brought = {(echo.record_id, echo.word) for echo in others if echo not in plan.echoes}
-            losing: dict[str, set[str]] = defaultdict(set)
-            for id, word, _ in ended:
-                if word == QUOTE or (id, word) not in still_brought:
-                    losing[id].add(word)
-            for source_id in lost.keys() & plan.struck.keys():  # a summary has the words of the answers that it covers
-                for id, _ in scope.origins.naming([source_id]):
-                    losing[id] |= plan.struck[source_id] - {QUOTE}
-            lost = self._take(plan, losing)
+            lost = self._take(plan, self._losers(plan, lost))
+
+    def _losers(self, plan: DeletionPlan, lost: Lost) -> dict[str, set[str]]:
+        """End the echoes of these words. Returns the records that have lost a word's last source, with those words."""
+        scope = self._scope
+        echoes = [echo for echo in scope.echoes.naming(lost) if not plan.spares(echo.record_id)]
+        ended = [echo for echo in echoes if (words := lost[echo.source_id]) is None or echo.word in words]
+        plan.echoes.update(ended)
+        others = scope.echoes.of({echo.record_id for echo in ended} - plan.ids.keys())
+        still_brought = {(echo.record_id, echo.word) for echo in others if echo not in plan.echoes}
+        losing: dict[str, set[str]] = defaultdict(set)
+        for id, word, _ in ended:
+            if word == QUOTE or (id, word) not in still_brought:
+                losing[id].add(word)
+
+        # A tool's result has the words of what it quotes, and a summary has those of the answers that it covers.
+        copies = [(id, source_id) for id, word, source_id in echoes if word == QUOTE]
+        for source_id in lost.keys() & plan.struck.keys():
+            copies += [(id, source_id) for id, _ in scope.origins.naming([source_id])]
+        for id, source_id in copies:
+            losing[id] |= set(lost[source_id] or ()) - {QUOTE}
+        return losing
 
     def _take(self, plan: DeletionPlan, losing: Mapping[str, set[str]]) -> dict[str, set[str]]:
         """Add to the plan that these records lose these words. Returns the words that each has, and had not lost."""
@@ -307,8 +321,3 @@ class Forgetting:
                 stores.format.begin_erasure()
                 unit.after_commit.append(stores.erase_traces)
             yield
-
-
-def _is_lost(echo: Echo, lost: Lost) -> bool:
-    words = lost[echo.source_id]
-    return words is None or echo.word == QUOTE or echo.word in words

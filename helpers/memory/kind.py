@@ -86,6 +86,14 @@ class Kind(ABC, Generic[R]):
         """Return the ids of this kind's records that exist only for those, such as their expiry times."""
         return []
 
+    def without_parts(self, record: R) -> R | None:
+        """Return what the trash copies of a record, or None if that is nothing. Its parts have copies of their own."""
+        return record
+
+    def emptied_by(self, ids: Collection[str]) -> list[str]:
+        """Return the ids of this kind's records that have no part left once those go, such as an entity."""
+        return []
+
     def in_thread(self, thread_id: str) -> list[str]:
         """Return the ids of the records that make up a thread. What was only learnt there has an origin instead."""
         return []

@@ -469,7 +469,7 @@ class MemoryManager:
 
     def _likely_shown(self, request: str, answer: str) -> dict[str, str]:
         """Return the records that somebody else's prompt most likely had: `context`, and the nearest to the answer."""
-        if not uncommon_stems(answer):
+        if not uncommon_stems(answer, request):
             return {}
         searches = [(text, tokens) for text, tokens in ((request, 2000), (answer, 300)) if text.strip()]
         sections = [each for text, tokens in searches for each in self._context(text, None, tokens).sections]
@@ -503,6 +503,7 @@ class MemoryManager:
 
     def get(self, id: str) -> Any:
         """Return the record with this id, of whatever kind, or raise `NotFoundError`."""
+        self.expire_due()
         if (record := self.find(id)) is None:
             raise not_found(id)
         return record

@@ -106,14 +106,21 @@ class Scope:
             # A model that copies a record from its prompt is no new source of it: each would keep the other alive.
             if not borrowed.sources and self.origins.has_any(id):
                 self.origins.add(id, sources.origin)
-                self.echoes.drop_records([id])
+                self._share_echoes(id, sources)
             return repeated
         id = kind.id_of(record)
         if not kind.has_random_ids:
-            self.origins.drop_records([id])  # of any record that this one replaces
+            self.unlink([id])  # any record that this one replaces
         self.origins.insert([(id, sources.origin)])
-        (self.echoes.insert if kind.has_random_ids else self.echoes.add)(borrowed.echoes(id))
+        self.echoes.insert(borrowed.echoes(id))
         return record
+
+    def _share_echoes(self, id: str, sources: Sources) -> None:
+        """Note that these sources now bring a record's echoed words too. With none, the words are its own."""
+        if sources:
+            self.echoes.add(Echo(id, echo.word, source) for echo in self.echoes.of([id]) for source in sources)
+        else:
+            self.echoes.drop_records([id])
 
     def unlink(self, ids: Collection[str]) -> None:
         """Delete the origins and echoes of records that are deleted, or that are about to be written anew."""
@@ -240,7 +247,8 @@ class Scope:
 
 def words_from_prompt(text: str, sources: Sources) -> dict[str, set[str]]:
     """Return, by record, the uncommon words that a text has from its prompt, and not from its own request."""
-    words = uncommon_stems(text) if sources.shown else set()
+    request = next(iter(sources.read.values()), "")
+    words = uncommon_stems(text, request) if sources.shown else set()
     for own_text in [sources.given, *sources.read.values()]:
         words -= stems_in(own_text, words)
     return {id: found for id, shown in sources.shown.items() if (found := stems_in(shown, words))}

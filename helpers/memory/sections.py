@@ -60,7 +60,8 @@ class Section:
 def _part_shown(hit: Hit, item: str) -> str:
     if len(hit.text) <= len(item):
         return hit.text
-    return hit.passage or hit.text[: len(item)]
+    start = hit.text[: len(item)]
+    return hit.passage if hit.passage and start[: len(start) // 4] not in item else start
 
 
 class SectionText(str):

@@ -16,7 +16,7 @@ from .origins import Sources
 from .scope import Scope
 from .sections import Section
 from .state import StateMemory, Value
-from .task_edits import DONE, OPEN, TaskEdits
+from .task_edits import DONE, OPEN, TaskEdit, TaskEdits
 
 OBSERVATIONS_SHOWN = 3
 
@@ -175,6 +175,12 @@ class TaskMemory(Memory[Task]):
 
     def all_ids(self) -> list[str]:
         return [task.id for task in self.all()]
+
+    def without_parts(self, record: Task) -> Task:
+        value = asdict(record)
+        for edit in self.edits.find_many(self.parts_of([record.id])).values():
+            TaskEdit(**edit.value).undo(value)
+        return _task(value)
 
     def text_of(self, record: Task) -> str:
         return f"{self.written_in(record)}\n{record}"  # a prompt shows it with labels

@@ -129,7 +129,8 @@ class Trash:
             plan = self._forgetting.plan(ids, spare=[TrashItems.prefix])
             removed = self._copies(plan)
             self._forgetting.carry_out(plan)
-            self.keep(Trashed(ids[0], label, self._scope.stamps.now() + KEPT_FOR), removed, plan.withheld)
+            if ids:
+                self.keep(Trashed(ids[0], label, self._scope.stamps.now() + KEPT_FOR), removed, plan.withheld)
         return plan
 
     def add_to(self, id: str, ids: Sequence[str]) -> bool:
@@ -154,8 +155,7 @@ class Trash:
         removed = []
         for id in dict.fromkeys([*(id for id in plan.ids if id in going), *changing, *unlinked]):
             if id in going:
-                no_origin = Origin(getattr(going[id], "thread_id", None))
-                removed.append(Removed(id, as_json(going[id]), origins[id] or [no_origin], scope.echoes.of([id])))
+                removed.append(self._whole_copy(id, going[id], origins[id]))
             elif id in changing:  # the copy must have all of its words, also those that another bundle has struck
                 whole = earlier[id].value["record"] if id in earlier else as_json(changing[id])
                 echoes = scope.echoes.of([id, earlier[id].name] if id in earlier else [id])
@@ -164,12 +164,22 @@ class Trash:
                 removed.append(Removed(id, None, plan.ended.get(id, ()), scope.echoes.of([id])))
         return removed
 
+    def _whole_copy(self, id: str, record: Any, origins: list[Origin]) -> Removed:
+        """Copy a record that goes. An entity is only its facts, so its item has no copy, and goes with the last one."""
+        [(kind, _)] = self._scope.by_kind([id])
+        if (copy := kind.without_parts(record)) is None:
+            of_parts = self._scope.origins.of(kind.parts_of([id])).values()
+            return Removed(id, None, list({origin.id: origin for its in of_parts for origin in its}.values()))
+        no_origin = Origin(getattr(record, "thread_id", None))
+        return Removed(id, as_json(copy), origins or [no_origin], self._scope.echoes.of([id]))
+
     def keep(self, named: Trashed, removed: Sequence[Removed], withheld: Mapping[str, list[str]]) -> None:
-        """Store a bundle of items. The first of `removed` is the record that was named."""
+        """Store a bundle of items. That of the named record is first, even if it has no copy."""
         bundle_id = f"bin_{secrets.token_hex(8)}"
         head = {"text": named.text, "erased_at": named.erased_at, "withheld": withheld}
-        self._store_item(bundle_id, bundle_id, removed[0], head)
-        self._store_items(bundle_id, removed[1:])
+        by_id = {each.id: each for each in removed}
+        self._store_item(bundle_id, bundle_id, by_id.pop(named.id, Removed(named.id, None, ())), head)
+        self._store_items(bundle_id, list(by_id.values()))
         self._expiries.set(bundle_id, named.erased_at)
 
     def _store_items(self, bundle_id: str, removed: Sequence[Removed], *salt: str) -> None:
@@ -197,8 +207,7 @@ class Trash:
                 raise NotFoundError(f"{id!r} is not in this user's trash. trash.all() lists what can be restored.")
             bundle_ids = {first.name for first in firsts}
             items = [item for item in self._state.all(TrashItems.shelf) if item.value["bundle"] in bundle_ids]
-            superseded_first = sorted(items, key=lambda item: not (item.value["record"] or {}).get("until"))
-            for item in superseded_first:
+            for item in sorted(items, key=_place_in_restoring):
                 self._restore_record(item)
                 self._restore_links(item)
             for first in firsts:
@@ -222,6 +231,8 @@ class Trash:
     def _restore_links(self, item: State) -> None:
         scope = self._scope
         id = item.value["id"]
+        if id.startswith("ent_"):  # its facts have the links
+            return
         for origin in scope.origins.of([item.name])[item.name]:
             sources = tuple(each for each in origin.message_ids if each not in (id, item.value["bundle"]))
             has_stayed = item.value["record"] is None or item.value.get("struck")
@@ -246,6 +257,11 @@ class Trash:
 
     def _firsts(self) -> list[State]:
         return [item for item in self._state.all(TrashItems.shelf) if item.name == item.value["bundle"]]
+
+
+def _place_in_restoring(item: State) -> tuple[bool, bool]:
+    """A task's edits come after the task, and a fact comes after those that it superseded."""
+    return item.value["id"].startswith("jot_"), not (item.value["record"] or {}).get("until")
 
 
 def as_json(record: Any) -> Any:

@@ -5,6 +5,7 @@ each pair of neighbouring letters counts as a word.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import is_dataclass, replace
 from functools import cache
@@ -18,12 +19,15 @@ from ..text import UNSPACED_LETTER, WORD, fold_case
 from .origins import RECORD_ID
 
 FORGOTTEN = "[forgotten]"
-COMMON_BANDS = 401  # wordfreq's first bands of frequency. They reach a Zipf value of 5: one word in 10,000.
+COMMON = 1 / 10_000  # the frequency from which a stem is common, which is a Zipf value of 5
+TELLING_BANDS = 400  # wordfreq's first bands of frequency, whose words tell the languages apart
+TELLING_LENGTH = 1000  # the characters of a request that help to tell its answer's language
 LONGEST_STEM = 60  # characters; the start of a longer word stands for it
 
 _UNSPACED = regex.compile(UNSPACED_LETTER, regex.V1)
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _NO_WORD = re.compile(f"{RECORD_ID.pattern}|{re.escape(FORGOTTEN)}")
+_PIECE = regex.compile(r"(?s).{1,2000}\w*")  # which ends where a word does
 _TOKEN = regex.compile(f"(?:{_NO_WORD.pattern})|(?P<word>{WORD.pattern})", regex.V1)
 
 
@@ -32,11 +36,18 @@ def all_stems(text: str) -> set[str]:
     return set(_stems_of(_distinct_words(text)))
 
 
-def uncommon_stems(text: str) -> set[str]:
-    """Return the stems of a text's numbers, and of the words that are not common in its language."""
+def uncommon_stems(text: str, request: str = "") -> set[str]:
+    """Return the stems of a text's numbers, and of the words that are not common in its language.
+
+    The `request` that it answers helps to tell the language. By itself, "Oslo" would be a common word of Norwegian.
+    """
     found = _distinct_words(text)
-    common = max(_common_words(), key=lambda words: len(words & found)) if found else frozenset()
-    return set(_stems_of(found - common))
+    if not found:
+        return set()
+    clues = found | _distinct_words(request[:TELLING_LENGTH])
+    telling = _telling_words()
+    language = max(telling, key=lambda language: len(telling[language] & clues))
+    return set(_stems_of(found)) - _common_stems(language)
 
 
 def is_rare(word: str) -> bool:
@@ -47,11 +58,13 @@ def is_rare(word: str) -> bool:
 
 
 def stems_in(text: str, wanted: Collection[str]) -> set[str]:
-    """Return which of these stems a text has."""
-    if not wanted:
-        return set()
-    first_letters = {stem[0] for stem in wanted}
-    return set(_stems_of([word for word in _distinct_words(text) if word[0] in first_letters])).intersection(wanted)
+    """Return which of these stems a text has. Only the pieces of it that may have one are read word by word."""
+    missing = set(wanted)
+    for piece in _PIECE.findall(text) if wanted else ():
+        folded = fold_case(piece)
+        if any(_start_of(stem) in folded for stem in missing):
+            missing -= all_stems(piece)
+    return set(wanted) - missing
 
 
 def strike(value: Any, struck: Collection[str]) -> Any:
@@ -108,17 +121,44 @@ def _words(text: str) -> Iterator[tuple[int, int, str]]:
             yield found.start(), found.end(), word.lower() if word.isascii() else fold_case(word)
 
 
+def _start_of(stem: str) -> str:
+    """Return what every word with this stem starts with. The stem of "happy" is "happi", and of "dying", "die"."""
+    if not (stem[-1].isascii() and stem[-1].isalpha()):
+        return stem
+    return stem[:-1] if len(stem) > 3 else stem[0]
+
+
 def _stems_of(words: Collection[str]) -> list[str]:
     stemmer = Stemmer.Stemmer("english", 0)  # one cannot be shared between threads
     return [stem[:LONGEST_STEM] for stem in stemmer.stemWords(list(words))]
 
 
 @cache
-def _common_words() -> list[frozenset[str]]:
-    """Return the commonest words of each language that wordfreq knows, English first. No number counts as common."""
+def _telling_words() -> dict[str, frozenset[str]]:
+    """Return the commonest words of each language that wordfreq knows. English is first, and so it wins a tie."""
     import wordfreq
 
-    files = wordfreq.available_languages("small")
-    languages = sorted(files, key=lambda language: (language != "en", language))
-    bands = (wordfreq.read_cBpack(files[language])[:COMMON_BANDS] for language in languages)
-    return [frozenset(word for word in chain(*each) if not any(map(str.isdigit, word))) for each in bands]
+    languages = sorted(wordfreq.available_languages("small"), key=lambda language: (language != "en", language))
+    commonest = {language: chain(*_bands(language)[:TELLING_BANDS]) for language in languages}
+    return {language: frozenset(filter(_has_no_digit, words)) for language, words in commonest.items()}
+
+
+@cache
+def _common_stems(language: str) -> frozenset[str]:
+    """Return the stems that are common in a language, counting all of their forms. No number is common."""
+    frequency: dict[str, float] = defaultdict(float)
+    for number, band in enumerate(_bands(language)):
+        for stem in _stems_of(_distinct_words(" ".join(band))):
+            frequency[stem] += 10 ** (-number / 100)
+    return frozenset(stem for stem in frequency if frequency[stem] >= COMMON and _has_no_digit(stem))
+
+
+def _bands(language: str) -> list[list[str]]:
+    """Return a language's words, the commonest first. Those of band n have a frequency of 10 ** (-n / 100)."""
+    import wordfreq
+
+    return wordfreq.read_cBpack(wordfreq.available_languages("small")[language])
+
+
+def _has_no_digit(word: str) -> bool:
+    return not any(map(str.isdigit, word))

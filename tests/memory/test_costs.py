@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from sqlalchemy import event
 
-from benchmarks._secrets import Parrot, Words
+from benchmarks._secrets import Parrot, Words, call
 from helpers import Agent, open_memory
-from helpers.memory import expiry
+from helpers.memory import expiry, words
 
 
 @pytest.fixture
@@ -118,3 +118,46 @@ def test_one_more_entry_costs_the_same_after_ten_times_as_many(new_memory, what)
         return work_of(memory, lambda: WRITES[what](memory, earlier))
 
     assert cost(100) < 1.15 * cost(10)
+
+
+@pytest.mark.parametrize("way", ["recalled", "in the thread", "summarised", "searched for"])
+def test_a_turn_reads_only_the_words_that_it_shows_of_a_long_message(new_memory, monkeypatch, way):
+    distinct_words = words._distinct_words
+
+    def characters_read(lines):
+        memory = new_memory()
+        filler = "".join(f"Line{number} of the paste. " for number in range(lines))
+        id = memory.write_conversational_memory(f"The Room1 safe opens with walnut. {filler}", "user", "a")
+        if way == "summarised":
+            memory.write_summary("A safe opens with walnut.", "A safe opens with walnut", "a", [id])
+        llm = Parrot(*[call("search_memory", query="Room1 safe opens")] * (way == "searched for"))
+        sizes = []
+        with monkeypatch.context() as patch:
+            patch.setattr(words, "_distinct_words", lambda text: sizes.append(len(text)) or distinct_words(text))
+            thread_id = "a" if way in ("in the thread", "summarised") else "b"
+            agent = Agent(memory, llm, extract_entities=False)
+            assert "walnut" in agent.call_agent("What opens the Room1 safe?", thread_id).answer
+        memory.forget(id)
+        assert memory.conversation.all(thread_id)[-1].content.endswith(" has [forgotten].")
+        return sum(sizes)
+
+    words.uncommon_stems("This loads the language's own words.")
+    assert characters_read(12_000) < 1.2 * characters_read(3_000)
+
+
+@pytest.mark.parametrize("way", ["agent", "add"])
+def test_answers_that_all_repeat_one_number_add_the_same_links_each(new_memory, way):
+    memory = new_memory()
+    id = memory.write_conversational_memory("My ticket is 48213.", "user", "t")
+    tables = [memory.stores.get_tables()[name] for name in ("origin", "echo")]
+    totals = []
+    for number in range(30):
+        request, answer = f"Any news, part {number}?", "Ticket 48213 is still open."
+        if way == "agent":
+            Agent(memory, Parrot(answer), extract_entities=False).call_agent(request, "t")
+        else:
+            memory.add([{"role": "user", "content": request}, {"role": "assistant", "content": answer}], "t")
+        totals.append(sum(len(memory.stores.database.query(table.select())) for table in tables))
+    assert totals[29] - totals[19] == totals[19] - totals[9]
+    memory.forget(id)
+    assert "48213" not in repr(memory.conversation.all())

@@ -1,10 +1,11 @@
 """Seeded sequences of whole turns, tools, edits, concurrent forgettings and kills.
 
-The model repeats every secret that it is shown. After each step, a forgotten secret must be in no table, file or later
-prompt, and all that came from another secret must still be there.
+The secrets are plain words, short numbers and codes, and the model repeats every one that it is shown. After each step,
+a forgotten secret must be in no table, file or later prompt, and all that came from another must still be there.
 """
 
 import itertools
+import json
 import sys
 from dataclasses import dataclass
 
@@ -13,7 +14,8 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from benchmarks._secrets import SECRET, Parrot, agent_for, call, in_files, secret, statement, stored
+from benchmarks._dialogues import exchanges_in
+from benchmarks._secrets import SECRET, Parrot, agent_for, call, in_files, in_tables, secret, statement
 from benchmarks.kills import is_killed
 from helpers import summarize_conversation
 from helpers.errors import NotFoundError
@@ -34,14 +36,15 @@ class Told:
     thread_id: str
     message_id: str
     tool: str
+    said: str
 
 
 class Machine(RuleBasedStateMachine):
-    numbers = itertools.count(1)
-
-    def __init__(self, memory, other):
-        """`other` is a second connection to the same memory."""
+    def __init__(self, memory, other, chatter):
+        """`other` is a second connection to the same memory. Each message starts with the next text of `chatter`."""
         super().__init__()
+        self.numbers = itertools.count(1)
+        self.chatter = chatter
         self.memory = memory
         self.other = other
         self.kept = {}
@@ -58,13 +61,16 @@ class Machine(RuleBasedStateMachine):
         }
         return [calls[tool]] if tool in calls else []
 
-    def hold_turn(self, said, thread_id, tool, meanwhile=None):
+    def hold_turn(self, text, thread_id, tool, meanwhile=None):
+        """Returns all that the user said."""
+        said = f"{next(self.chatter)} {text}".strip()
         forgotten_before = set(self.forgotten)
-        llm = Parrot(*self.replies(tool, said), meanwhile=meanwhile)
+        llm = Parrot(*self.replies(tool, text), meanwhile=meanwhile)
         agent = agent_for(self.memory, llm)
         if agent.call_agent(said, thread_id, timeout=None).status == "waiting":
             agent.call_agent("No.", thread_id, timeout=None)
         assert forgotten_before.isdisjoint(SECRET.findall(" ".join(llm.prompts)))
+        return said
 
     @initialize(thread_id=threads, tool=tools)
     def begin(self, thread_id, tool):
@@ -74,9 +80,9 @@ class Machine(RuleBasedStateMachine):
     @rule(thread_id=threads, tool=tools)
     def tell(self, thread_id, tool):
         number = next(self.numbers)
-        self.hold_turn(statement(number), thread_id, tool)
-        [id] = [each.id for each in self.memory.conversation.all(thread_id) if each.content == statement(number)]
-        self.kept[number] = Told(thread_id, id, tool)
+        said = self.hold_turn(statement(number), thread_id, tool)
+        [id] = [each.id for each in self.memory.conversation.all(thread_id) if each.content == said]
+        self.kept[number] = Told(thread_id, id, tool, said)
         if tool == "note":
             self.memory.write_knowledge_base(statement(number), thread_id=thread_id, message_ids=[id])
 
@@ -171,7 +177,7 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def a_forgotten_secret_is_in_no_table_or_file(self):
-        assert self.forgotten.isdisjoint(SECRET.findall(stored(self.other)))
+        assert self.forgotten.isdisjoint(in_tables(self.other))
         if self.memory.stores.database.kind == "sqlite":
             assert self.forgotten.isdisjoint(in_files(self.memory.stores.database.path))
 
@@ -182,7 +188,7 @@ class Machine(RuleBasedStateMachine):
         assert sorted(facts) == sorted(map(statement, self.kept))
         for number, told in self.kept.items():
             message = memory.get(told.message_id)
-            assert (message.content, message.is_withheld) == (statement(number), False)
+            assert (message.content, message.is_withheld) == (told.said, False)
             assert f"opens with {secret(number)}" in memory.entities.named(f"Room{number}").notes
             if told.tool == "note":
                 assert statement(number) in [passage.text for passage in memory.knowledge_base.all()]
@@ -190,7 +196,17 @@ class Machine(RuleBasedStateMachine):
                 assert statement(number) in memory.tasks.open()[0].notes
 
 
-def test_secrets_go_and_all_else_stays(open_as):
+def run_machine(open_as, chatter, examples):
     memories = (open_as("ana"), open_as("ana"))
-    quick = settings(max_examples=EXAMPLES, stateful_step_count=10, phases=[Phase.generate])
-    run_state_machine_as_test(lambda: Machine(*memories), settings=quick)
+    quick = settings(max_examples=examples, stateful_step_count=10, phases=[Phase.generate])
+    run_state_machine_as_test(lambda: Machine(*memories, itertools.cycle(chatter)), settings=quick)
+
+
+def test_secrets_go_and_all_else_stays(open_as):
+    run_machine(open_as, [""], EXAMPLES)
+
+
+def test_secrets_inside_real_messages_go_and_all_else_stays(open_as, real_data):
+    sample = json.loads(real_data("locomo10.json").read_text(encoding="utf-8"))[1]
+    requests = [exchange.request for exchange in exchanges_in(sample, 40)]
+    run_machine(open_as, [text for text in requests if not SECRET.search(text)], EXAMPLES // 2)

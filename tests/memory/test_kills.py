@@ -20,6 +20,7 @@ import pytest
 from sqlalchemy import event
 
 from benchmarks import kills
+from benchmarks._dialogues import exchanges_in
 from benchmarks._secrets import Words, in_files, secret, statement, stored
 from helpers import open_memory, summarize_conversation
 from helpers.agent.extensions.worker import Worker
@@ -179,6 +180,12 @@ def test_a_sample_of_the_benchmark_s_kills_leaves_no_secret_and_takes_nothing_el
     assert (killed.keys(), faults) == (kills.WORK.keys(), [])
 
 
+def test_kills_take_nothing_from_a_real_conversation(tmp_path, real_data):
+    sample = json.loads(real_data("locomo10.json").read_text(encoding="utf-8"))[0]
+    killed, faults = kills.run(tmp_path, len(kills.WORK), seed=1, exchanges=exchanges_in(sample, 6))
+    assert (killed.keys(), faults) == (kills.WORK.keys(), [])
+
+
 def kill_before(start, work):
     """Do the work on Ana's memory, in a fork that is killed just before the first statement that starts like this."""
 
@@ -216,7 +223,7 @@ def test_the_next_opening_erases_the_traces_that_a_kill_left():
 @pytest.mark.parametrize("store", ["WORKFLOW_MEMORY", "FACT_MEMORY", "EPISODE_MEMORY"])
 def test_what_a_killed_import_has_stored_goes_with_its_thread(store):
     with open_memory("old.db", "ana", Words()) as memory:
-        kills.tell(memory, 1, "a")
+        kills.tell(memory, statement(1), "a")
         export_memory(memory, "ana.jsonl")
     kill_before(f'INSERT OR REPLACE INTO "{store}"', lambda victim: import_memory(victim, "ana.jsonl"))
     with open_memory("test.db", "ana", Words()) as memory:

@@ -1,7 +1,7 @@
 """Entity memory: one record for each person, place, organisation or system."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -203,6 +203,15 @@ class EntityMemory(VectorMemory[Entity]):
         """Return the entities' facts, and the other ends of their relations."""
         other_ends = [fact for fact in self._facts.table.referring_to(ids) if fact.type != "alias"]
         return [fact.id for fact in [*self._facts.table.about(ids), *other_ends]]
+
+    def without_parts(self, record: Entity) -> Entity | None:
+        return None if self._facts.table.has_more_about(record.id, 0) else record
+
+    def emptied_by(self, ids: Collection[str]) -> list[str]:
+        table = self._facts.table
+        going = table.with_ids([id for id in ids if id.startswith(f"{self._facts.prefix}_")])
+        counts = Counter(fact.subject.id for fact in going if fact.subject)
+        return [id for id, count in counts.items() if not table.has_more_about(id, count)]
 
     def all_ids(self) -> list[str]:
         ids = super().all_ids()

@@ -105,10 +105,10 @@ class FactTable:
         said = select(c.fact_key).where(c.user_id == self._user_id, c.wording == _wording_id(content))
         return next((row["fact_key"] for row in self._database.query(said.order_by(c.seq.desc()).limit(1))), None)
 
-    def last_ended(self, key: str, moment: datetime) -> Fact | None:
-        """Return the last fact of a history that was superseded at exactly this moment."""
+    def ended_at(self, key: str, moment: datetime) -> list[Fact]:
+        """Return the facts of a history that were superseded at exactly this moment."""
         c = self._table.c
-        return next(reversed(self._facts(c.fact_key == key, c.held_until == moment)), None)
+        return self._facts(c.fact_key == key, c.held_until == moment)
 
     def about(self, subject_ids: Collection[str]) -> list[Fact]:
         """Return every fact about these entities, in the order of writing."""
@@ -124,6 +124,12 @@ class FactTable:
             parts.append(its.where(c.part == type, c.held_until == NO_END).order_by(c.seq.desc()).limit(limit))
         chosen = c.seq.in_(union_all(*(select(part.subquery()) for part in parts)))
         return list(map(_fact, self._database.query(select(c.details).where(chosen).order_by(c.seq))))
+
+    def has_more_about(self, subject_id: str, count: int) -> bool:
+        """Say whether an entity has more than so many facts, without reading them all."""
+        c = self._table.c
+        its = select(c.seq).where(c.user_id == self._user_id, c.subject_id == subject_id)
+        return len(self._database.query(its.limit(count + 1))) > count
 
     def referring_to(self, ids: Collection[str]) -> list[Fact]:
         """Return the aliases with these ids, or the relations that end at these entities."""

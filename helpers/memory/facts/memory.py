@@ -154,6 +154,7 @@ class FactMemory(VectorMemory[Fact]):
         for old in superseded:
             if old.said_again and (again := timeline.resumed(old, new, self._scope.stamps.new_id(self.prefix))):
                 self._scope.origins.insert((again.id, origin) for origin in self._scope.origins.of([old.id])[old.id])
+                self._scope.echoes.insert(each._replace(record_id=again.id) for each in self._scope.echoes.of([old.id]))
                 self._scope.save(self, [again])
             elif not old.subject and new.holds_at(self._scope.stamps.now()) and not new.expires_at:
                 self._end_retellings(old, new)
@@ -177,6 +178,13 @@ class FactMemory(VectorMemory[Fact]):
         said_again = {id for id, _ in self._scope.origins.naming(new.origins[0].message_ids if new.origins else ())}
         outdated = [fact for fact in self._retellings(old) if fact.id not in said_again and fact.type != "alias"]
         self._scope.save(self, [ended(fact, max(fact.since, new.since)) for fact in outdated])
+
+    def _resume_retellings(self, old: Fact) -> None:
+        """Undo `_end_retellings` for a fact that holds again. `old` still has the time at which it had ended."""
+        if old.until and not old.subject:
+            outdated = [fact for fact in self._retellings(old) if fact.until == max(fact.since, old.until)]
+            unreplaced = [fact for fact in outdated if not self.table.not_ended(old.until, [fact.key])]
+            self._scope.save(self, [replace(fact, until=None) for fact in unreplaced])
 
     def _retellings(self, fact: Fact) -> list[Fact]:
         """Return the facts about the entities that this one names, which came from its messages and nowhere else."""
@@ -403,7 +411,8 @@ class FactMemory(VectorMemory[Fact]):
         facts = self.table.with_ids(ids)
         self.table.delete(ids)
         self.store.delete(list(ids))
-        timeline.close_gaps(self.table, facts)
+        for old in timeline.close_gaps(self.table, facts):
+            self._resume_retellings(old)
         emptied = describe_again(self._scope.stores, self.table, facts)
         return [fact.id for fact in facts if not fact.subject] + emptied
 

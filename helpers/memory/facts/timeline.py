@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...text import WORD, wording
+from ...text import WORD, one_line, wording
 from .history import Fact, FactTable, ended, holding
+
+TITLE_LENGTH = 60  # a fact that was given no title has its own start
 
 
 def repeated(table: FactTable, new: Fact) -> Fact | None:
@@ -17,7 +19,10 @@ def repeated(table: FactTable, new: Fact) -> Fact | None:
             kept = replace(old, importance=importance, said_again=said_again)
             if new.since < max(old.said_again, default=old.since):  # an older message has no say in the rest
                 return kept
-            return replace(kept, content=_spelling(old.content, new.content), expires_at=new.expires_at)
+            content = _spelling(old.content, new.content)
+            has_own_title = new.subject or old.title != one_line(old.content, TITLE_LENGTH)
+            title = old.title if has_own_title else one_line(content, TITLE_LENGTH)
+            return replace(kept, title=title, content=content, expires_at=new.expires_at)
     return None
 
 
@@ -39,20 +44,31 @@ def resumed(old: Fact, interruption: Fact, id: str) -> Fact | None:
     return None
 
 
-def close_gaps(table: FactTable, gone: Sequence[Fact]) -> None:
-    """Let the fact before each of these hold for its time too, as if it had never been stated."""
+def close_gaps(table: FactTable, gone: Sequence[Fact]) -> list[Fact]:
+    """Let the facts that each of these ended hold for its time too. Returns those facts as they were."""
+    reopened = []
     for fact in sorted(gone, key=lambda fact: fact.since):
         others = [each for each in table.not_ended(fact.since, [fact.key]) if each.id != fact.id]
-        is_covered = any(each.since <= fact.since and not each.expires_at for each in others)
-        before = table.last_ended(fact.key, fact.since)
-        if before and before.id != fact.id and not is_covered:
-            table.save([replace(before, until=fact.until)])
+        running = [each for each in others if each.since <= fact.since]
+        for before in reversed(table.ended_at(fact.key, fact.since)):  # a passing fact, and the lasting one behind it
+            is_ended = any(each.since >= before.since and _can_end(each, before) for each in running)
+            if before.id != fact.id and not is_ended:
+                table.save([replace(before, until=fact.until)])
+                running.append(before)
+                reopened.append(before)
+    return reopened
 
 
 def _spelling(old: str, new: str) -> str:
-    """Choose between two wordings of one fact. Inside a sentence, the newer case holds, as it may be a password's."""
+    """Choose between two wordings of one fact. The newer case holds, as it may be a password's.
+
+    A sentence's first capital, or a whole sentence in capitals, is no change.
+    """
+    if WORD.findall(old) == WORD.findall(new):
+        return old
+    is_a_sentence = len(WORD.findall(new)) > 1
     is_same_inside = WORD.findall(old[1:]) == WORD.findall(new[1:])
-    return old if is_same_inside or new.isupper() else new
+    return old if is_a_sentence and (is_same_inside or new.isupper()) else new
 
 
 def _can_end(new: Fact, old: Fact) -> bool:
