@@ -128,6 +128,10 @@ class Origins:
         """Find the origins that have one of these sources."""
         return _links(row for batch in batches(source_ids) for row in self._rows(self._table.c.source_id.in_(batch)))
 
+    def all(self) -> list[Link]:
+        """Find every origin."""
+        return _links(self._rows())
+
     def in_thread(self, thread_id: str) -> list[Link]:
         """Find the origins in a thread."""
         return _links(self._rows(self._table.c.thread_id == thread_id))

@@ -50,9 +50,14 @@ class Format:
                 warnings.warn(f"An earlier erasure is still not finished. {error}", stacklevel=2)
         return len(self.stamp["probe"])
 
+    def read_stamp(self) -> dict[str, Any]:
+        """Read the stamp again, since another process may have changed it."""
+        self.stamp = self._rows()["format"]
+        return self.stamp
+
     def amend(self, **changes: Any) -> None:
         """Change some values of the stamp."""
-        stamp = self._rows()["format"] | changes
+        stamp = self.read_stamp() | changes
         self._database.execute(update(self._table).where(self._table.c.id == "format").values(details=stamp))
         self.stamp = stamp
 

@@ -16,12 +16,13 @@ from sqlalchemy import Column, Integer, Table, func, select
 from ..checks import check_choice, check_metadata, check_name, check_text, check_time
 from ..errors import InvalidInputError
 from ..memory.manager import MemoryManager
-from ..memory.upgrade import upgrade_user
+from ..memory.upgrade import scopes_of, upgrade_user
 from ..memory.upgrade.format_2 import as_fact_row
+from ..retrieval.message_index import message_of
 from ..stores.format import FORMAT_VERSION, same_vectors
 from ..stores.manager import StoreManager
 from ..stores.tables import JsonText, UtcTime, batches
-from ..stores.vectors import Row, ScopedVectorStore
+from ..stores.vectors import Row
 from .archive import Line, damaged, read_header, read_lines
 from .rows import Values, embed_again, groups_in_use, insert_missing, portable_columns, same_content
 from .stamp import stamp_of
@@ -69,11 +70,13 @@ def import_memory(
     is_older = header["format"] < FORMAT_VERSION
     with stores.transaction() if is_older else nullcontext():
         before = _count_rows(stores) if is_older else None
+        up_to_date = set(memory.scope.origins.all() if is_older else ())
         with stores.transaction():
             add("table", partial(insert_missing, stores, taken=groups_in_use(stores)))
-        add("store", lambda name, batch: _add_missing(stores.get_all_vector_stores()[name], batch, report.reembedded))
+        add("store", partial(_add_missing, memory, report.reembedded))
         if is_older:
-            upgrade_user(memory.scope, header["format"])
+            [scope] = scopes_of(memory.scope, [memory.user_id])
+            upgrade_user(scope, header["format"], up_to_date)
             if _count_rows(stores) == before:  # the upgrade found that it had all of those rows, in their new form
                 report.added = 0
     return report
@@ -87,7 +90,10 @@ def _count_rows(stores: StoreManager) -> int:
     return total
 
 
-def _add_missing(store: ScopedVectorStore, rows: list[Row], reembed: bool) -> tuple[int, int]:
+def _add_missing(memory: MemoryManager, reembed: bool, name: str, rows: list[Row]) -> tuple[int, int]:
+    store = memory.stores.get_all_vector_stores()[name]
+    if store is memory.stores.get_conversation_index():
+        rows = _still_searchable(memory, rows)
     there = {row.id: row for row in store.rows([row.id for row in rows])}
     new = [row for row in rows if row.id not in there]
     if reembed:
@@ -95,6 +101,20 @@ def _add_missing(store: ScopedVectorStore, rows: list[Row], reembed: bool) -> tu
     else:
         store.add_rows(new)
     return len(new), sum(row.id in there and not same_content(row, there[row.id]) for row in rows)
+
+
+def _still_searchable(memory: MemoryManager, entries: list[Row]) -> list[Row]:
+    """Leave out the index entries of messages that this memory has withheld, edited or struck since the export."""
+    messages = memory.conversation.find_many([message_of(entry.id) for entry in entries])
+
+    def is_outdated(entry: Row) -> bool:
+        message = messages.get(message_of(entry.id))
+        if message is None:
+            return False
+        passage = entry.text.removeprefix(f"{message.name}: " if message.name else "")
+        return message.is_withheld or passage not in message.content
+
+    return [entry for entry in entries if not is_outdated(entry)]
 
 
 def _probe(path: Path, header: Line) -> list[float]:

@@ -9,7 +9,7 @@ from sqlalchemy import delete
 from ..errors import InvalidInputError
 from ..memory.manager import MemoryManager
 from ..memory.state import StateMemory
-from ..memory.upgrade import oldest_format, upgrade_user, users_of
+from ..memory.upgrade import oldest_format, scopes_of, upgrade_user, users_of
 from ..memory.upgrade.format_2 import old_statements
 from ..stamps import Stamps
 from ..stores.connect import connect_database
@@ -53,8 +53,9 @@ def reembed(
                     done += count
                     if progress:
                         progress(done, max(done, total))
-                if version < FORMAT_VERSION:
-                    upgrade_user(MemoryManager(StoreManager(new, embeddings, user)).scope, version)
+            if version < FORMAT_VERSION:
+                for scope in scopes_of(MemoryManager(StoreManager(new, embeddings)).scope, users):
+                    upgrade_user(scope, version)
             marker.clear()
     return done
 

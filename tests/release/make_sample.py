@@ -1,8 +1,9 @@
-"""Writes samples/, by holding turns with a scripted model. The people are fiction. Run it on an unpacked release:
+"""Writes samples/2/, by holding turns with a scripted model. The people are fiction. It runs on that release:
 
-    PYTHONPATH=/path/to/release:tests python -P -m release.make_sample
+    PYTHONPATH=/a/folder/with/the/release's/helpers:. python -P -m tests.release.make_sample
 
-The files stand for what users have on their disks, so they are never written again.
+samples/1/ has the same turns, without those of `repeat_things` and `read_the_shared_scope`. The files stand for what
+users have on their disks, so they are never written again.
 """
 
 import json
@@ -22,15 +23,18 @@ from helpers import (
     Reply,
     Toolbox,
     WorkingMemory,
+    connect_memory,
     open_memory,
     register_common_tools,
 )
 from helpers.engine import MemoryEngine
 from helpers.stamps import PinnedStamps
 from helpers.transfer import export_memory
-from tests.release.sample import FOLDER, HANDBOOK, OLD_CHAT, USERS, open_sample, read_everything
+from tests.release.sample import FOLDER, HANDBOOK, HANDBOOK_SCOPE, OLD_CHAT, USERS, open_sample, read_everything
 from tests.release.scripted import HashedWords, Scripted, call
 
+VERSION = 2
+DATABASE = "memory.sqlite"
 START = datetime(2026, 9, 1, 9, 0, tzinfo=UTC)
 
 
@@ -42,14 +46,24 @@ class TickingStamps(PinnedStamps):
         return self.time
 
 
+class AlsoLabels(Scripted):
+    """Also tells the engine that the message is a fact, if the fields have a `topic`."""
+
+    def send(self, request):
+        if request.schema and '"sentence"' in json.dumps(request.schema):
+            labels = [{"sentence": 1, "topic": self.fields["topic"]}] if "topic" in self.fields else []
+            return Reply(json.dumps({"facts": labels}))
+        return super().send(request)
+
+
 def open_for_writing(user):
-    return open_memory("memory.sqlite", user, HashedWords(), stamps=TickingStamps(f"writing {user}", START))
+    return open_memory(DATABASE, user, HashedWords(), stamps=TickingStamps(f"writing {user}", START))
 
 
 def turn(memory, thread_id, said, *replies, extensions=None, **fields):
     """Hold one turn, ten minutes after the last. `fields` are what the model extracts from it."""
     memory.stamps.time += timedelta(minutes=10)
-    llm = Scripted(*replies, **{"kind": "fact about the user" if "topic" in fields else "request", **fields})
+    llm = AlsoLabels(*replies, **fields)
     toolbox = Toolbox(memory, llm)
     register_common_tools(toolbox, offline=True)
     if extensions is None:
@@ -86,6 +100,10 @@ def state(memory, thread_id, fact, answer="Noted.", **fields):
     turn(memory, thread_id, fact, answer, facts=[fact], **fields)
 
 
+def replacing(old):
+    return {"verdicts": [{"new": 1, "count": "one", "known": old, "action": "replace"}]}
+
+
 def talk_about_herself(memory):
     state(memory, "monday", "My locker code is 7731-Q.", "Noted: 7731-Q.", topic="Locker")
     state(memory, "monday", "I am allergic to peanuts.")
@@ -97,7 +115,7 @@ def talk_about_herself(memory):
     summary = "Ana gave her locker code, 7731-Q, and other details."
     turn(memory, "monday", "Sum up this chat.", call("summarize_and_store"), summary, "Summed up.")
 
-    state(memory, "tuesday", "My office desk is now 9C.", old="desk", new="desk", topic="Desk", verdict="replaces")
+    state(memory, "tuesday", "My office desk is now 9C.", topic="Desk", **replacing("My office desk is 4A."))
     state(memory, "tuesday", "I am allergic to peanuts.")
     turn(memory, "tuesday", "Marta Silva plays the oboe.", entities=[entity("Marta Silva", "person", "plays the oboe")])
     bergen = entity("Bergen", "place", "a rainy town")
@@ -147,7 +165,7 @@ def fill_the_trash(memory):
     turn(memory, "tidying", "Forget what I said about the vet.", forget, "Forgotten.")
 
     state(memory, "car", "My estate car is maroon.")
-    state(memory, "car", "My estate car is turquoise.", old="colour", new="colour")
+    state(memory, "car", "My estate car is turquoise.", **replacing("My estate car is maroon."))
     memory.trash.put(next(fact.id for fact in memory.facts.all() if "turquoise" in fact.content))
 
     ferry = entity("Nordlys", "system", "a coastal ship")
@@ -168,6 +186,45 @@ def write_by_program(memory):
     memory.instructions.write("Be brief. Write in English.", "Mixed languages.")
 
 
+def repeat_things(memory):
+    """Hold turns whose answers and calls repeat a record of another thread. Format 2 deleted them with that record."""
+    state(memory, "bike", "My bike padlock word is marigold 4471.")
+    turn(memory, "asks", "What is my bike padlock word?", "It is marigold 4471, so keep it safe.")
+    turn(memory, "asks", "Say that again.", "Once more: marigold 4471.")
+    search = call("search_memory", query="bike padlock word")
+    turn(memory, "searches", "Look up my bike padlock word.", search, "I found marigold 4471 for you.")
+    note = call("store_memory", text="The spare key is under marigold 4471.")
+    turn(memory, "copies", "Save where the spare key is, by my bike padlock word.", note, "Saved.")
+    start = call("start_task", description="Change marigold 4471")
+    turn(memory, "plans", "Open a task on my bike padlock word.", start, "Opened.")
+    done = call("complete_task", task_id=memory.tasks.open()[-1].id, outcome="No longer marigold 4471")
+    turn(memory, "plans", "The bike padlock word is changed.", done, "Closed.")
+
+    memory.write_entity("Ingrid Holm", "person", "runs the library")
+    memory.write_entity("Ingrid Holm", "person", attributes={"pager": "8812"}, thread_id="pagers")
+    turn(memory, "pages", "How do I reach Ingrid Holm?", "Ingrid Holm has pager 8812 at the library.")
+
+    Path("tides.md").write_text("The harbour gate opens with 7755.", encoding="utf-8")
+    memory.ingest("tides.md")
+    turn(memory, "harbour", "What opens the harbour gate?", "You can use 7755 there.")
+    Path("tides.md").write_text("The harbour gate is now left open.", encoding="utf-8")
+    memory.ingest("tides.md")
+
+    asked = {"role": "user", "content": "Which number was on my bike padlock?"}
+    memory.add([asked, {"role": "assistant", "content": "The number was 4471."}], "own loop")
+
+
+def read_the_shared_scope():
+    stamps = TickingStamps("writing the shared scope", START + timedelta(days=1))
+    with connect_memory(DATABASE, HashedWords(), stamps=stamps) as client:
+        lab = client.shared(HANDBOOK_SCOPE)
+        lab.write_entity("Cold Store", "place", "keeps samples")
+        lab.write_entity("Cold Store", "place", "has keypad 9031", thread_id="keypads")
+        lab.write_knowledge_base("The Cold Store alarm stops with 6620.")
+        ana = client.user("ana", shared=[HANDBOOK_SCOPE])
+        turn(ana, "cold", "Which keypad and alarm has Cold Store?", "Press 9031, and then 6620.")
+
+
 def talk_as_ben(memory):
     """Ben uses Ana's thread id, and names a person whom she knows."""
     state(memory, "monday", "My locker code is 1200-B.", topic="Locker")
@@ -179,16 +236,18 @@ def write_samples():
     with open_for_writing("ben") as ben:
         talk_as_ben(ben)
     with open_for_writing("ana") as ana:
-        for write in (talk_about_herself, use_tools, write_by_program, fill_the_trash, work_on_tasks):
+        for write in (talk_about_herself, use_tools, repeat_things, write_by_program, fill_the_trash, work_on_tasks):
             write(ana)
-    FOLDER.mkdir()
+    read_the_shared_scope()
+    folder = FOLDER / str(VERSION)
+    folder.mkdir()
     for user in USERS:
-        with open_sample("memory.sqlite", user) as memory:
-            export_memory(memory, FOLDER / f"{user}.jsonl.gz")
+        with open_sample(DATABASE, user) as memory:
+            export_memory(memory, folder / f"{user}.jsonl.gz")
             reads = json.dumps(read_everything(memory), indent=1, ensure_ascii=False)
-            (FOLDER / f"{user}.json").write_text(reads + "\n", encoding="utf-8")
+            (folder / f"{user}.json").write_text(reads + "\n", encoding="utf-8")
             memory.stores.database.erase_traces()
-    shutil.copy("memory.sqlite", FOLDER)
+    shutil.copy(DATABASE, folder)
 
 
 if __name__ == "__main__":

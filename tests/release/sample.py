@@ -1,4 +1,4 @@
-"""The frozen sample of the release: where it is, how to open it, and all that the public API reads from it."""
+"""The frozen samples of the releases: where they are, how to open one, and all that the public API reads from it."""
 
 import dataclasses
 import json
@@ -10,7 +10,9 @@ from helpers.engine import MemoryEngine
 from helpers.stamps import PinnedStamps
 from tests.release.scripted import HashedWords, Scripted
 
-FOLDER = Path(__file__).with_name("samples")
+FOLDER = Path(__file__).with_name("samples")  # with a folder for each released format
+VERSIONS = (1, 2)
+HANDBOOK_SCOPE = "lab"  # a shared scope, since format 2
 USERS = ("ana", "ben")
 READ_AT = datetime(2026, 9, 3, tzinfo=UTC)  # after the last turn, and before anything expires
 KINDS = (

@@ -1,4 +1,4 @@
-"""What users stored with the release opens whole, and still works. make_sample.py shows what the sample holds."""
+"""What users stored with a release opens whole, and still works. make_sample.py shows what the samples hold."""
 
 import gzip
 import json
@@ -11,27 +11,31 @@ import pytest
 from helpers import Agent, Toolbox, Worker, WorkingMemory, register_common_tools
 from helpers.engine import MemoryEngine
 from helpers.transfer import export_memory, import_memory
-from tests.release.sample import FOLDER, HANDBOOK, OLD_CHAT, USERS, open_sample, read_everything
+from tests.release.checks import assert_whole, database_of, export_of, id_of
+from tests.release.sample import HANDBOOK, OLD_CHAT, USERS, VERSIONS, open_sample, read_everything
 from tests.release.scripted import Scripted
 
-RELEASED = {user: json.loads((FOLDER / f"{user}.json").read_text(encoding="utf-8")) for user in USERS}
+
+@pytest.fixture(scope="module", params=VERSIONS, ids="format {}".format)
+def version(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def imported(tmp_path_factory):
+def imported(tmp_path_factory, version):
     """A new database, into which both exports were imported."""
     path = tmp_path_factory.mktemp("imported") / "memory.sqlite"
     for user in USERS:
         with open_sample(path, user) as memory:
-            report = import_memory(memory, FOLDER / f"{user}.jsonl.gz")
+            report = import_memory(memory, export_of(version, user))
         assert report.added > 0
         assert report.differing == 0
     return path
 
 
 @pytest.fixture(params=["database", "export"])
-def path(request, tmp_path):
-    source = FOLDER / "memory.sqlite" if request.param == "database" else request.getfixturevalue("imported")
+def path(request, tmp_path, version):
+    source = database_of(version) if request.param == "database" else request.getfixturevalue("imported")
     return shutil.copy(source, tmp_path)
 
 
@@ -39,26 +43,6 @@ def path(request, tmp_path):
 def ana(path):
     with open_sample(path, "ana") as memory:
         yield memory
-
-
-def differences(released, today, where=""):
-    """Where today's reads differ from the release's. A record may have gained fields."""
-    if isinstance(released, dict) and isinstance(today, dict):
-        if where.count("/") == 1:
-            yield from (f"{where}/{key} is new" for key in today.keys() - released.keys())
-        for key, value in released.items():
-            yield from differences(value, today.get(key, "missing"), f"{where}/{key}")
-    elif isinstance(released, list) and isinstance(today, list) and len(released) == len(today):
-        for position, pair in enumerate(zip(released, today, strict=True)):
-            yield from differences(*pair, f"{where}/{position}")
-    elif today != (pytest.approx(released) if isinstance(released, float) else released):
-        yield f"{where} is {today!r}, and was {released!r}"
-
-
-def assert_whole(path, user):
-    with open_sample(path, user) as memory:
-        found = list(differences(RELEASED[user], read_everything(memory)))
-    assert not found, "\n".join(found)
 
 
 def served(memory):
@@ -74,26 +58,21 @@ def stored(memory):
     return json.dumps([json.loads(line) for line in lines if line], ensure_ascii=False)
 
 
-def id_of(start):
-    """The id of Ana's first message that starts with these words."""
-    return next(id for id, message in RELEASED["ana"]["conversation"].items() if message["content"].startswith(start))
-
-
-def test_it_reads_as_it_did_at_the_first_opening_and_the_second(path):
+def test_it_reads_as_it_did_at_the_first_opening_and_the_second(path, version):
     for user in (*USERS, *USERS):
-        assert_whole(path, user)
+        assert_whole(path, user, version)
 
 
-def test_it_survives_a_further_export_and_import(ana):
+def test_it_survives_a_further_export_and_import(ana, version):
     export_memory(ana, "again.jsonl")
     with open_sample("again.db", "ana") as memory:
         import_memory(memory, "again.jsonl")
-    assert_whole("again.db", "ana")
+    assert_whole("again.db", "ana", version)
 
 
-def test_an_old_export_adds_nothing_to_the_memory_that_it_came_from(ana, path):
-    import_memory(ana, FOLDER / "ana.jsonl.gz")
-    assert_whole(path, "ana")
+def test_an_old_export_adds_nothing_to_the_memory_that_it_came_from(ana, path, version):
+    import_memory(ana, export_of(version, "ana"))
+    assert_whole(path, "ana", version)
 
 
 @pytest.mark.parametrize("strategy", ["keyword", "hybrid"])
@@ -141,10 +120,17 @@ def test_the_paused_turn_makes_only_the_call_that_was_left(ana):
 
 def test_the_queued_jobs_run(ana):
     choir = {"name": "Fjord Choir", "type": "organisation", "description": "meets weekly"}
-    llm = Scripted(facts=["I rehearse on Fridays."], entities=[choir])
+    llm = Scripted(facts=[{"quote": "I rehearse with Fjord Choir", "fact": "I rehearse on Fridays."}], entities=[choir])
     assert Worker(ana, llm).run_pending() == 2
     assert "I rehearse on Fridays." in [fact.content for fact in ana.facts.all()]
     assert ana.entities.named("Fjord Choir").notes == ["meets weekly"]
+
+
+def test_the_messages_that_stated_a_fact_in_the_trash_are_withheld_until_it_is_restored(ana):
+    question = "What colour is my estate car?"
+    assert "estate car is" not in str(ana.context(question, "car")) + str(ana.search(question, "conversation"))
+    restore_all(ana)
+    assert len(ana.conversation.recent("car")) == 4
 
 
 def restore_all(memory):
@@ -213,7 +199,7 @@ FORGETTING = {
     "step of a task": ("I have compared", ["night boat"], ["2468-F", "Book the ferry"]),
     "outcome of a task": ("They are ordered", ["3030-S"], ["Book the ferry"]),
     "waiting turn": ("Check with me", ["Cabins sell out", "berth"], ["Weigh core K1", "Book the ferry"]),
-    "queued jobs": ("I rehearse", ["Fjord Choir", id_of("I rehearse")], ["peanuts"]),
+    "queued jobs": ("I rehearse", ["Fjord Choir", '"message_id"'], ["peanuts"]),
     "Hindi": ("मुझे दाल", ["चावल"], ["ข้าวผัด"]),
     "thread monday": ("monday", ["7731-Q", "thesis", "desk is 4A"], ["peanuts", "now 9C", "plays the oboe"]),
     "thread tuesday": ("tuesday", ["now 9C", "oboe", "rainy"], ["peanuts", "7731-Q", "supervises the thesis"]),
@@ -224,14 +210,14 @@ FORGETTING = {
 
 def forget(memory, case):
     target = FORGETTING[case][0]
-    return memory.forget_thread(target) if case.startswith("thread") else memory.forget(id_of(target))
+    return memory.forget_thread(target) if case.startswith("thread") else memory.forget(id_of(memory, target))
 
 
 @pytest.mark.parametrize("path", ["database"], indirect=True)
 @pytest.mark.parametrize("case", FORGETTING)
-def test_forgetting_reaches_what_was_derived_and_spares_the_rest(case, ana, path):
+def test_forgetting_reaches_what_was_derived_and_spares_the_rest(case, ana, path, version):
     _, gone, kept = FORGETTING[case]
-    exported = gzip.decompress((FOLDER / "ana.jsonl.gz").read_bytes()).decode()
+    exported = gzip.decompress(export_of(version, "ana").read_bytes()).decode()
     before = json.dumps([json.loads(line) for line in exported.split("\n") if line], ensure_ascii=False)
     assert [word for word in gone if word not in before] == []
     assert forget(ana, case)
@@ -239,7 +225,7 @@ def test_forgetting_reaches_what_was_derived_and_spares_the_rest(case, ana, path
     assert [word for word in gone if word in left] == []
     still_served = served(ana)
     assert [word for word in kept if word not in still_served] == []
-    assert_whole(path, "ben")
+    assert_whole(path, "ben", version)
 
 
 @pytest.mark.parametrize("path", ["export"], indirect=True)
@@ -259,8 +245,8 @@ def test_a_fact_with_two_origins_goes_with_the_second(ana):
     assert ana.find(fact.id) is None
 
 
-def test_forgetting_a_user_leaves_only_the_other(ana, path):
+def test_forgetting_a_user_leaves_only_the_other(ana, path, version):
     ana.forget_user()
     assert [part for part, records in read_everything(ana).items() if records] == []
     assert export_memory(ana, "nothing.jsonl") == 0
-    assert_whole(path, "ben")
+    assert_whole(path, "ben", version)

@@ -165,12 +165,10 @@ class Upgrade:
             request = [to] if isinstance(to := record.get("metadata", {}).get("to"), str) else []
             quoted = ids_in([record["arguments"], record["result"]]) if id.startswith("log_") else []
             removed.append(Removed(id, record, [origin.with_sources([*request, *quoted]) for origin in stated]))
-        named = [each for each in removed if each.id == bundle["id"]] or [Removed(bundle["id"], None, [Origin()])]
-        others = {each.id: each for each in removed if each.id != bundle["id"]}
         trashed = Trashed(bundle["id"], bundle["text"], check_time(bundle["erased_at"]))
         trash = Trash(self._scope, self._state, self._kinds["expiry"])
         if trashed not in trash.all():
-            trash.keep(trashed, [named[0], *others.values()], {})
+            trash.keep(trashed, removed, {})
 
 
 def _origin(stored: Json) -> Origin:
