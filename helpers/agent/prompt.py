@@ -126,9 +126,11 @@ def build_prompt(
     def room(share: float = 1) -> int:
         return min(int(share * llm.context_window), llm.prompt_room - sum(parts.values()))
 
-    offered = fit_tools(tools, room(TOOLS_SHARE), llm)
+    latest_step = llm.measure(exchanges[-1].shortened) if exchanges else 0  # a model that cannot see it repeats it
+    offered = fit_tools(tools, min(room(TOOLS_SHARE), room() - latest_step), llm)
     parts["toolbox"] = llm.measure([], offered)
-    steps, has_cut_result = _fit_exchanges(exchanges, room() * 2 // 3, llm)  # a third is kept for memory
+    for_steps = max(room() * 2 // 3, min(latest_step, room()))  # a third is kept for memory
+    steps, has_cut_result = _fit_exchanges(exchanges, for_steps, llm)
     parts["steps"] = llm.measure(steps)
 
     fitted: dict[Section, Section] = {}
