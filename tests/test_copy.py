@@ -62,12 +62,12 @@ class CallsOneTool(ChatModel):
         return Reply("", (ToolCall("call_1", "get_wind", '{"city": "Oslo"}'),))
 
 
-def warm_agent(agent_type, memory):
+def warm_agent(agent_type, memory, **options):
     memory.write_knowledge_base(["The wind in Oslo is weak.", "The sun is hot."])
     memory.write_entity("Oslo", "place", "a city")
     toolbox = Toolbox(memory)
     toolbox.register_tool(lambda city: "calm", name="get_wind", description="Get the wind in a city.")
-    agent = agent_type(memory, CallsOneTool("instant", 8000), toolbox)
+    agent = agent_type(memory, CallsOneTool("instant", 8000), toolbox, **options)
     for query in ("Wind in Oslo?", "And the wind now?", "More wind?"):
         agent.call_agent(query, "t")
     return agent
@@ -78,7 +78,7 @@ def entered(embeddings, tmp_path):
     """The file and the name of each function of the package that one turn enters."""
     functions = set()
     with open_memory(tmp_path / "ana.db", "ana", embeddings) as memory:
-        agent = warm_agent(Agent, memory)
+        agent = warm_agent(Agent, memory, tools_per_turn=5)  # so that the toolbox is searched
         sys.setprofile(lambda frame, *_: functions.add((Path(frame.f_code.co_filename), frame.f_code.co_name)))
         try:
             agent.call_agent("How is the wind in Oslo?", "t", timeout=None)

@@ -20,7 +20,7 @@ from ..memory.checkpoints import Checkpoint
 from ..memory.manager import MemoryManager
 from ..memory.recalling import MAX_MESSAGES
 from ..memory.sections import Section
-from ..models.chat import ChatModel, Recalled, Reply, writes_a_call
+from ..models.chat import ChatModel, OnProgress, Recalled, Reply, writes_a_call
 from ..models.connect import call_openai_chat
 from ..retrieval.message import Message
 from ..waiting import CANCELLED, Deadline, in_worker_thread
@@ -28,7 +28,7 @@ from .compaction import batches_to_compact, summarize_conversation
 from .extension import Extension
 from .memory_tools import as_tools
 from .prompt import ALWAYS_OFFERED, TOOLS_FOR_IDS, Prompt
-from .recall import Limits, Recall, prompt_for, read_thread_again, recall
+from .recall import Limits, Recall, cacheable, prompt_for, read_thread_again, recall
 from .results import AgentResult, Ending, Listener, Status
 from .runner import ToolRunner
 from .system_prompt import MEMORY_KINDS, system_prompt_without
@@ -96,15 +96,17 @@ class Agent:
         timeout: float | None = 600,
         on_text: OnText = None,
         on_event: Listener | None = None,
+        on_progress: OnProgress | None = None,
     ) -> AgentResult:
         """Answer one message in a thread, within `max_iterations` rounds of model and tools, and `timeout` seconds.
 
         If the thread's turn is waiting, the message is the reply, and that turn goes on. A call that was waiting for
-        approval is then denied. `on_text` gets the answer piece by piece. To keep to the time limit, tools run in a
-        worker thread; with `timeout=None` they run in the caller's.
+        approval is then denied. `on_text` gets the answer piece by piece, and `on_progress` hears how much of each
+        prompt the local model has read. To keep to the time limit, tools run in a worker thread; with `timeout=None`
+        they run in the caller's.
         """
         max_iterations = check_count(max_iterations, "max_iterations")
-        turn = self._new_turn(query, thread_id, timeout, on_text, on_event)
+        turn = self._new_turn(query, thread_id, timeout, on_text, on_event, on_progress)
         reply = turn.query
         unfinished = self.memory.checkpoints.all(turn.thread_id)
         runner = None
@@ -287,10 +289,11 @@ class Agent:
         timeout: float | None = 600,
         on_text: OnText = None,
         on_event: Listener | None = None,
+        on_progress: OnProgress | None = None,
     ) -> AgentResult:
         """Go on with the thread's latest turn that was paused, killed or failed. No tool call is made again."""
         max_iterations = check_count(max_iterations, "max_iterations")
-        turn = self._new_turn("(resumed)", thread_id, timeout, on_text, on_event)
+        turn = self._new_turn("(resumed)", thread_id, timeout, on_text, on_event, on_progress)
         if runner := self._take_over(turn, lambda checkpoint: True, lambda runner: None):
             return self._traced_turn(turn, runner, max_iterations)
         raise NotFoundError(f"Thread {thread_id!r} has no unfinished turn. start_up(memory) lists those that do.")
@@ -316,9 +319,10 @@ class Agent:
         timeout: float | None = 600,
         on_text: OnText = None,
         on_event: Listener | None = None,
+        on_progress: OnProgress | None = None,
     ) -> AgentResult:
         max_iterations = check_count(max_iterations, "max_iterations")
-        turn = self._new_turn("(resumed)", thread_id, timeout, on_text, on_event)
+        turn = self._new_turn("(resumed)", thread_id, timeout, on_text, on_event, on_progress)
         if runner := self._take_over(turn, lambda each: each.pending_id and call_id in (None, each.pending_id), decide):
             return self._traced_turn(turn, runner, max_iterations)
         raise NotFoundError(
@@ -369,6 +373,7 @@ class Agent:
         timeout: float | None = 600,
         on_text: OnText = None,
         on_event: Listener | None = None,
+        on_progress: OnProgress | None = None,
     ) -> AgentResult:
         """Answer the thread's last request again. The old answer goes to the trash, and comes back if the model fails.
 
@@ -376,7 +381,7 @@ class Agent:
         """
         max_iterations = check_count(max_iterations, "max_iterations")
         memory = self.memory
-        turn = self._new_turn("(regenerated)", thread_id, timeout, on_text, on_event)
+        turn = self._new_turn("(regenerated)", thread_id, timeout, on_text, on_event, on_progress)
         runner = ToolRunner(turn, self.toolbox)
         with memory.stores.transaction():
             request, answer = _last_exchange(memory, turn.thread_id)
@@ -394,6 +399,16 @@ class Agent:
                 runner.give_up()
             raise
 
+    def warm(self, thread_id: str) -> None:
+        """Have the local model read the start of this thread's next prompts. Call it in a thread, as the user types."""
+        turn = self._new_turn("Hello.", thread_id, None, None, None, None)
+        if not self.llm.needs_warming:
+            return
+        turn.instructions = self._instructions(turn.without)
+        recalled = recall(turn, self.toolbox, self._limits)
+        self._build_prompt(turn, cacheable(recalled), [])
+        self.llm.warm(turn.prompt.messages, turn.prompt.tools, self._data(turn.prompt))
+
     def what_if(
         self,
         query: str,
@@ -403,10 +418,11 @@ class Agent:
         timeout: float | None = 600,
         on_text: OnText = None,
         on_event: Listener | None = None,
+        on_progress: OnProgress | None = None,
     ) -> AgentResult:
         """Answer as a dry run, with some kinds of memory switched off. No tool is offered, and nothing is stored."""
         without = _check_kinds(without)
-        turn = self._new_turn(query, thread_id, timeout, on_text, on_event)
+        turn = self._new_turn(query, thread_id, timeout, on_text, on_event, on_progress)
         turn.without |= without
         turn.writes = False
         last = self.memory.conversation.recent(turn.thread_id, 2)
@@ -425,6 +441,7 @@ class Agent:
         timeout: float | None,
         on_text: OnText,
         on_event: Listener | None,
+        on_progress: OnProgress | None,
     ) -> Turn:
         """Check a caller's arguments, and start the clock of a turn."""
         if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
@@ -432,7 +449,9 @@ class Agent:
         query = check_text(query, "The query")
         thread_id = check_name(thread_id, "thread_id")
         listeners = [listener for listener in (self._on_event, on_event) if listener]
-        return Turn(self.memory, self.llm, query, thread_id, Deadline(timeout), self._without, listeners, on_text)
+        turn = Turn(self.memory, self.llm, query, thread_id, Deadline(timeout), self._without, listeners, on_text)
+        turn.llm.on_progress = on_progress
+        return turn
 
 
 def _check_kinds(kinds: Collection[str]) -> frozenset[str]:

@@ -51,7 +51,7 @@ def recall(turn: Turn, toolbox: Toolbox, limits: Limits) -> Recall:
     """Read the thread, and search every kind of memory. A toolbox that does not fit the prompt is searched too."""
     memory = turn.memory
     memory.expire_due()
-    thread = memory.read_thread(turn.query, turn.thread_id, turn.messages)
+    thread = memory.recaller.read_thread(turn.query, turn.thread_id, turn.messages)
     tokens = min(limits.recall_tokens or _usual_tokens(turn), int(RECALL_SHARE * turn.llm.context_window))
     history = history_in(thread)
     request = Request(turn.query, turn.thread_id, tokens, history, turn.without, turn.messages, turn.llm.count_tokens)
@@ -59,8 +59,8 @@ def recall(turn: Turn, toolbox: Toolbox, limits: Limits) -> Recall:
     queries = [] if is_whole else [turn.query, *request.other_wordings]
     k = limits.tools or RETRIEVED_TOOLS
     depth = k + len(tools) + len(TOOLS_FOR_IDS)
-    with memory.ready_to_recall(request):
-        found = memory.recall(request)
+    with memory.recaller.ready(request):
+        found = memory.recaller.search(request)
         rankings = [toolbox.search(query, depth) for query in queries]
     if not any(rankings):  # the user's memory may have been emptied
         rankings = [toolbox.retrieve(query, depth) for query in queries]
@@ -86,9 +86,19 @@ def fixed_tools(llm: ChatModel, toolbox: Toolbox, limits: Limits) -> tuple[list[
     return (whole, True) if fits or whole == always else (always, False)
 
 
+def cacheable(recalled: Recall) -> Recall:
+    """Return the part of a recall that does not depend on the request."""
+    return replace(recalled, found=list(filter(_is_fixed, recalled.found)))
+
+
+def _is_fixed(section: Section) -> bool:
+    return isinstance(section, Profile) or section.kind == "date"
+
+
 def read_thread_again(turn: Turn, recalled: Recall) -> Recall:
     """Read the thread afresh, because it may have been summarised."""
-    return replace(recalled, thread=turn.memory.read_thread(turn.query, turn.thread_id, turn.messages))
+    thread = turn.memory.recaller.read_thread(turn.query, turn.thread_id, turn.messages)
+    return replace(recalled, thread=thread)
 
 
 def _with_retrieved(
@@ -106,10 +116,10 @@ def _with_retrieved(
 def prompt_for(turn: Turn, toolbox: Toolbox, recalled: Recall, extended: Sequence[Section]) -> Prompt:
     """Fit what was recalled to the window. A section of an extension replaces any that has its title."""
     replaced = {section.title for section in extended}
-    profile = [section for section in recalled.found if isinstance(section, Profile) or section.kind == "date"]
+    profile = cacheable(recalled).found
     ours = [section for section in [*profile, *recalled.thread] if section.title not in replaced]
     sections = [section for section in [*ours, *extended] if section.kind not in turn.without]
-    found = [section for section in recalled.found if section.title not in replaced and section not in profile]
+    found = [section for section in recalled.found if section.title not in replaced and not _is_fixed(section)]
     exchanges = turn.exchanges()
 
     def build(tools: list[Json]) -> Prompt:

@@ -77,7 +77,8 @@ class ToolRunner:
         turn.emit("tool_call", describe_call(name, arguments), turn.rounds[-1].replayed, name=name, arguments=arguments)
         context = turn.tool_context()
         options: dict[str, Any] = {"call_id": call["id"], "context": context, "deadline": turn.deadline}
-        step = execute_tool(self.toolbox, name, call["function"]["arguments"], approved=approved, **options)
+        options |= {"approved": approved, "in_a_turn": True}
+        step = execute_tool(self.toolbox, name, call["function"]["arguments"], **options)
         turn.shown |= context.sources.shown
         turn.add_step(step, context.quoted)
         turn.emit("tool_result", turn.outcome(step), step=step)

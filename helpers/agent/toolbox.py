@@ -286,10 +286,12 @@ def execute_tool(
     context: ToolContext | None = None,
     deadline: Deadline | None = None,
     approved: bool = False,
+    in_a_turn: bool = False,
 ) -> Step:
     """Run a tool with a dict of arguments, or a model's JSON text, and log the call.
 
-    A failure is returned in the step, not raised, so that the model can act on it.
+    A failure is returned in the step, not raised, so that the model can act on it. A call that forgets something goes
+    into the trash with it, and so does the request in `context`. `in_a_turn` leaves that to the end of the turn.
     """
     context = context or ToolContext(thread_id, toolbox.llm)
     known_name = name if name in toolbox.names else "unknown"  # a name that the model made up may be any text
@@ -301,6 +303,8 @@ def execute_tool(
         telemetry.set_text(span, "gen_ai.tool.call.result", step.error or step.result)
         if step.error:
             telemetry.fail(span, "tool_error")
+    if not in_a_turn:
+        trash_with_what_it_forgot(toolbox.memory, step, [*filter(None, [context.request_id]), step.log_id])
     return step
 
 
@@ -328,6 +332,12 @@ def _execute(
         log(error="Interrupted by the user. The tool may still finish.")
         raise
     return log(result)
+
+
+def trash_with_what_it_forgot(memory: MemoryManager, step: Step, ids: Sequence[str]) -> bool:
+    """If a call forgot something, add these records to its bundle in the trash, since they may say what it was."""
+    has_forgotten = step.name == "forget_memory" and not step.error
+    return has_forgotten and any(memory.trash.add_to(bundle_id, ids) for bundle_id in ids_in(step.result))
 
 
 def log_call(

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import ForgottenError, ModelError, OutOfTimeError
@@ -13,7 +13,7 @@ from ..memory.manager import MemoryManager
 from ..memory.origins import Sources
 from ..memory.recalling import pointer
 from ..memory.words import text_in
-from ..models.chat import ChatModel, Json, ModelWrapper, Reply, Request, Usage
+from ..models.chat import ChatModel, Json, ModelWrapper, OnProgress, Reply, Request, Usage
 from ..retrieval.hits import Hit
 from ..text import escape_for_prompt, one_line, truncate_to_tokens
 from ..waiting import CANCELLED, Deadline
@@ -32,8 +32,10 @@ class MeteredModel(ModelWrapper):
         self.deadline = deadline
         self.usage = Usage()
         self.replayed = False
+        self.on_progress: OnProgress | None = None
 
     def send(self, request: Request) -> Reply:
+        request = replace(request, on_progress=self.on_progress) if self.on_progress else request
         reply = self.deadline.run(lambda: self.inner.send(request))
         self.usage += reply.usage
         self.replayed |= reply.replayed

@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from ..errors import ForgottenError
 from ..memory.learning.extraction import Said
-from ..memory.origins import ids_in
 from ..models.calls import describe_call
 from ..text import one_line
 from .runner import ToolRunner
+from .toolbox import trash_with_what_it_forgot
 from .turn import Turn
 
 
@@ -34,11 +34,9 @@ def store_answer(turn: Turn, runner: ToolRunner, answer: str) -> str | None:
 def trash_if_it_forgot(turn: Turn) -> bool:
     """Put a turn that forgot something in the trash with it, since the request may say what it was."""
     for step in turn.steps:
-        if step.name == "forget_memory" and not step.error:
-            for bundle_id in ids_in(step.result):
-                if turn.memory.trash.add_to(bundle_id, list(turn.messages)):
-                    turn.emit("write", "this turn is in the trash too, with what it forgot")
-                    return True
+        if trash_with_what_it_forgot(turn.memory, step, list(turn.messages)):
+            turn.emit("write", "this turn is in the trash too, with what it forgot")
+            return True
     return False
 
 

@@ -5,7 +5,6 @@ import os
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import UTC, date, datetime, tzinfo
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,19 +15,15 @@ from ..checks import check_choice, check_count, check_name, check_text, check_ti
 from ..errors import InvalidInputError
 from ..models.connect import as_chat_model
 from ..models.embeddings import load_embeddings
-from ..retrieval.dates import THE_PAST
 from ..retrieval.hits import Hit
 from ..retrieval.message import Message
-from ..retrieval.messages import FEW_MESSAGES
 from ..settings import load_settings
 from ..stamps import Stamps
 from ..stores.connect import connect_database
 from ..stores.database import SHARED_SCOPE
 from ..stores.manager import StoreManager
 from ..stores.vectors import STRATEGIES, Filter, Strategy
-from ..text import estimate_tokens
 from ..waiting import in_worker_thread
-from . import recalling
 from .adding.adder import Added, Adder, Batch
 from .adding.aligning import Mode
 from .adding.items import read_items
@@ -50,10 +45,10 @@ from .knowledge import KnowledgeBase, Metadata
 from .learning.learner import Learner
 from .mail_records import Drafts, Meetings
 from .mentions import with_words
-from .recalling import Request
+from .recaller import Recaller
 from .scope import Scope
 from .searching import Rerank, SearchStrategy, search
-from .sections import Context, Section, SectionText, as_shown, share_out
+from .sections import Context, SectionText
 from .state import StateMemory
 from .summary import SummaryMemory
 from .tasks import TaskMemory
@@ -123,6 +118,7 @@ class MemoryManager:
         self.files = FileMemory(self.knowledge_base, self.conversation, self.state, self.forgetting)
         self.trash = Trash(scope, self.state, self.expiries)
         self.learner = Learner(scope, self.conversation, self.facts, self.entities, worth_learning)
+        self.recaller = Recaller(self)
         self.backlog = Backlog(scope, self.conversation, self.learner)
         parts = (self.conversation, self.tool_log, self.state, self.trash, self.backlog)
         self.adder = Adder(scope, *parts, self._likely_shown)
@@ -224,9 +220,9 @@ class MemoryManager:
         """Read how the `k` most similar requests were handled. `min_cosine` leaves out those that are too unlike."""
         self.expire_due()
         hits = self.workflows.search(query, k, strategy=None if min_cosine is None else "vector")
-        return self.workflows.section(
-            [hit for hit in hits if min_cosine is None or hit.score >= self.scope.floor(min_cosine)]
-        ).render()
+        if min_cosine is not None:
+            hits = [hit for hit in hits if hit.score >= self.scope.floor(min_cosine)]
+        return self.workflows.section(hits).render()
 
     # The toolbox
 
@@ -295,97 +291,6 @@ class MemoryManager:
         self.expire_due()
         return self.tool_log.section(thread_id, limit).render()
 
-    # Recall
-
-    def read_thread(self, query: str, thread_id: str, skip: Collection[str] = ()) -> list[Section]:
-        """Read a thread's summaries and messages, and the open tasks. A tool may change any of these during a turn."""
-        with self.stores.snapshot():
-            return [
-                self.read_summary(query, thread_id).section,
-                self.read_conversational_memory(thread_id, recalling.MAX_MESSAGES, skip=skip).section,
-                self.tasks.section(thread_id),
-            ]
-
-    @contextmanager
-    def ready_to_recall(self, request: Request) -> Iterator[None]:
-        """Embed what `recall` will need, which is slow, and then let all the reads in the block share a transaction."""
-        for text in [request.query, *request.other_wordings]:
-            self.stores.embeddings.embed_query(text)
-        if "earlier" not in request.without:
-            self.conversation.prepare_recall(request.query, request.skip)
-        self.scope.floor(0)
-        with self.stores.snapshot():
-            yield
-
-    def recall(self, request: Request) -> list[Section]:
-        """Search every kind of memory for about as much as the request has room for. `share_out` then makes it fit."""
-        with self._searching("memory", request.query) as hits:
-            sections = self._recall(request)
-            hits += [hit for section in sections for hit in section.hits]
-        return sections
-
-    @contextmanager
-    def _searching(self, source: str, query: str) -> Iterator[list[Hit]]:
-        """Trace and log a search. The block adds what it finds to the list."""
-        hits: list[Hit] = []
-        with telemetry.span("retrieval", source, {"gen_ai.data_source.id": source}) as span:
-            telemetry.set_text(span, "gen_ai.retrieval.query.text", query)
-            yield hits
-            span.set_attribute("memory.record_ids", [hit.id for hit in hits])
-        logger.info("User %r read from %s: %s", self.user_id, source, [hit.id for hit in hits])
-
-    def _recall(self, request: Request) -> list[Section]:
-        query = request.query
-        tokens = request.tokens
-        without = request.without
-        also = request.other_wordings
-        now = self.stamps.now().astimezone(self.timezone)
-        found = [recalling.today(now)]
-        if request.thread_id and "conversation" not in without:
-            calls = self.tool_log.recent(request.thread_id, recalling.TOOL_RESULTS)
-            found.append(recalling.tool_results(calls, tokens // 4, request.count_tokens))
-        outdated: set[str] = set()
-        if "fact" not in without:
-            found += self.facts.sections(query)
-            facts = [hit for section in found[-2:] for hit in section.hits]
-            outdated = self.facts.outdated_messages(facts)
-            if THE_PAST.search(query) or recalling.period_asked_about(query, now):
-                found.append(
-                    self.facts.past_section(sorted((hit for hit in facts if hit.parts), key=lambda h: -h.score))
-                )
-            elif outdated & request.skip:  # the thread itself still shows an old value
-                corrected = [hit for hit in facts if self.facts.outdated_messages([hit]) & request.skip]
-                found.append(self.facts.past_section(corrected))
-        if "earlier" not in without:
-            found.append(self._earlier_messages(request, outdated, now))
-        if "entity" not in without:
-            k = max(tokens // recalling.ENTITY_TOKENS, 3)
-            found.append(self.read_entity(query, k, also=also, min_cosine=recalling.MIN_COSINE).section)
-        if "entity" not in without:
-            found.append(self.entities.connections(query))
-        if "episode" not in without:
-            found.append(self.episodes.section(self.episodes.recall(query)))
-        if "workflow" not in without:
-            floor = recalling.MIN_WORKFLOW_COSINE
-            found.append(self.read_workflow(query, recalling.WORKFLOWS, min_cosine=floor).section)
-        if "knowledge_base" not in without:
-            k = max(tokens // recalling.PASSAGE_TOKENS, 3)
-            found.append(self.read_knowledge_base(query, k, also=also, min_cosine=recalling.MIN_COSINE).section)
-        return sorted(found, key=lambda section: section.place)
-
-    def _earlier_messages(self, request: Request, outdated: set[str], now: datetime) -> Section:
-        """Recall messages from other threads, or from behind a summary. One that has been corrected would mislead."""
-        k = FEW_MESSAGES
-        if not request.asks_for_little:
-            k = max(request.tokens // recalling.MESSAGE_TOKENS, k)
-        found = self.conversation.recall(request.query, k, request.skip | outdated)
-        found = [hit for hit in found if str(hit.metadata.get("to")) not in outdated]
-        of_the_time = recalling.messages_of_the_time(self.conversation, request, now)
-        hits = {hit.id: hit for hit in [*found[: recalling.BEST_BEFORE_A_TIME], *of_the_time, *found]}
-        whole = request.tokens // recalling.WHOLE_MESSAGE_TOKENS
-        section = self.conversation.recalled_section(list(hits.values()), whole)
-        return replace(section, claim=0.65) if of_the_time else section
-
     # Memory for a loop of your own
 
     def context(
@@ -396,19 +301,11 @@ class MemoryManager:
         `skip` has the ids of the messages that your prompt shows anyway.
         """
         thread_id = None if thread_id is None else check_name(thread_id, "thread_id")
-        context = self._context(check_text(query, "The query"), thread_id, check_count(max_tokens, "max_tokens"), skip)
+        query = check_text(query, "The query")
+        self.expire_due()
+        context = self.recaller.context(query, thread_id, check_count(max_tokens, "max_tokens"), skip)
         self.facts.mark_used([hit for hit in context.hits if self.kind_of(hit.id) is self.facts])
         return context
-
-    def _context(self, query: str, thread_id: str | None, tokens: int, skip: Collection[str] = ()) -> Context:
-        """The thread's own sections take at most half of the tokens."""
-        self.expire_due()
-        thread = share_out(self.read_thread(query, thread_id, skip), tokens // 2) if thread_id else []
-        room = max(tokens - sum(estimate_tokens(as_shown(section)) for section in thread), 0)
-        request = Request(query, thread_id, room, recalling.history_in(thread), own_ids=skip)
-        with self.ready_to_recall(request):
-            found = share_out(self.recall(request), room)
-        return Context(tuple(sorted((each for each in [*thread, *found] if each.items), key=lambda each: each.place)))
 
     def add(
         self, messages: Sequence[Any], thread_id: str, llm: Any = None, *, model: str | None = None, mode: Mode = "auto"
@@ -472,7 +369,7 @@ class MemoryManager:
         if not uncommon_stems(answer, request):
             return {}
         searches = [(text, tokens) for text, tokens in ((request, 2000), (answer, 300)) if text.strip()]
-        sections = [each for text, tokens in searches for each in self._context(text, None, tokens).sections]
+        sections = [each for text, tokens in searches for each in self.recaller.context(text, None, tokens).sections]
         return {id: text for section in sections for id, text in section.shown().items()}
 
     # Records of any kind
@@ -492,9 +389,19 @@ class MemoryManager:
         """Return the `k` best records of one kind. See docs/search.md for strategies, filters and reranking."""
         self.expire_due()
         searched = self.searchable(kind)
-        with self._searching(kind, query) as hits:
+        with self.traced_search(kind, query) as hits:
             hits += search(searched, self.entities, query, k, filter, strategy, since, until, rerank)
         return hits
+
+    @contextmanager
+    def traced_search(self, source: str, query: str) -> Iterator[list[Hit]]:
+        """Trace and log a search. The block adds what it finds to the list."""
+        hits: list[Hit] = []
+        with telemetry.span("retrieval", source, {"gen_ai.data_source.id": source}) as span:
+            telemetry.set_text(span, "gen_ai.retrieval.query.text", query)
+            yield hits
+            span.set_attribute("memory.record_ids", [hit.id for hit in hits])
+        logger.info("User %r read from %s: %s", self.user_id, source, [hit.id for hit in hits])
 
     def searchable(self, name: str) -> Any:
         """Return the kind of memory with this name, which must be one that can be searched."""

@@ -20,6 +20,7 @@ WORKFLOWS = 2
 MESSAGES_OF_A_TIME = 150  # read for one prompt
 SHORT_TIME = timedelta(days=8)  # a longer time is shown only by how each of its conversations began
 BEST_BEFORE_A_TIME = 3  # messages that a search finds, and that come before those of the time that is asked about
+CLAIM_OF_A_TIME = 0.65  # the share of the budget on which that time's messages have the first claim
 MIN_WORKFLOW_COSINE = 0.6  # below this, an old workflow misleads more than it helps
 MIN_COSINE = 0.25  # of a passage or an entity, unless it has most of the query's words
 

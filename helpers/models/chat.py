@@ -269,6 +269,11 @@ class ChatModel(ABC):
             + (cut_off if reply.cut_off else "Try again, or use a server that supports JSON Schema replies.")
         )
 
+    @property
+    def needs_warming(self) -> bool:
+        """Whether `warm` does anything."""
+        return False
+
     def __repr__(self) -> str:
         return f"<{self.name}, window of {self.context_window} tokens>"
 
@@ -283,6 +288,10 @@ class ModelWrapper(ChatModel):
 
     def warm(self, messages: Messages = (), tools: Sequence[Json] = (), recalled: Recalled | None = None) -> None:
         self.inner.warm(messages, tools, recalled)
+
+    @property
+    def needs_warming(self) -> bool:
+        return self.inner.needs_warming
 
 
 def few_shot(instruction: str | None, examples: Examples, text: Messages) -> list[Json]:

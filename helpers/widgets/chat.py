@@ -10,6 +10,7 @@ from ..agent.results import AgentResult, Event
 from ..checks import check_name, check_text
 from ..errors import HelpersError, InvalidInputError, ModelError, NoModelError
 from ..memory.checkpoints import PendingCall
+from ..models.chat import Progress
 from ..views.markup import Html, counted, dot, heading, join, muted, prose, tag
 from ..views.results import LONG_CALL, pending_html
 from ..views.trace import STAGES, title_of
@@ -79,6 +80,8 @@ class ChatPanel(Panel):
         self._show_thread()
         self._show_thread_usage()
         self._lay_out(row(column(self._transcript, self._trace.widget, controls, css="main"), self._side, css="split"))
+        if agent.llm.needs_warming:  # the local model reads its fixed prompts while the user types
+            run_in_background(self._guarded(partial(agent.warm, self._thread_id)))
 
     def ask(self, query: str) -> AgentResult:
         """Run one turn, as if it had been typed."""
@@ -138,7 +141,7 @@ class ChatPanel(Panel):
         self._changes.show()
         before = Snapshot(self._memory)
         try:
-            turn.result = call(on_text=self._hear_text, on_event=self._hear_event)
+            turn.result = call(on_text=self._hear_text, on_event=self._hear_event, on_progress=self._hear_progress)
             self.results.append(turn.result)
             return turn.result
         finally:
@@ -154,6 +157,12 @@ class ChatPanel(Panel):
         self._stop_if_asked()
         self._turns[-1].text += piece
         self._show_arriving()
+
+    def _hear_progress(self, progress: Progress) -> None:
+        turn = self._turns[-1]
+        if not turn.has_ended and not turn.text:
+            self._stop_if_asked()
+            self._show_arriving(progress)
 
     def _hear_event(self, event: Event) -> None:
         turn = self._turns[-1]
@@ -224,16 +233,18 @@ class ChatPanel(Panel):
         self._unshown_ids = self._unshown_ids[:-EARLIER_MESSAGES]
         self._show_thread()
 
-    def _show_arriving(self) -> None:
+    def _show_arriving(self, progress: Progress | None = None) -> None:
         turn = self._turns[-1]
         doing = title_of(turn.events[-1]) if turn.events else "Read memory"
+        if progress and progress.read < progress.total:
+            doing = f"The model has read {progress.read:,} of {progress.total:,} tokens"
         content = prose(turn.text, " ▌") if turn.text else muted(f"{doing}…")
         stopping = tag("div", tag("b", STOPPING)) if self._stopping.is_set() else None
         self._arriving.show(asides_html(turn), bubble("assistant", content, stopping))
 
     def _show_thread_usage(self) -> None:
         """Show the room that the stored thread takes. The rest of a prompt depends on the next message."""
-        sections = self._memory.read_thread("", self._thread_id, ())
+        sections = self._memory.recaller.read_thread("", self._thread_id, ())
         usage = build_prompt(self._agent.llm, "", "", sections).demand
         parts = {section.kind: usage.parts[section.kind] for section in sections}
         self._show_usage("Context window: this thread alone, so far", ContextUsage(parts, usage.window))

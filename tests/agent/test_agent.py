@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from helpers import Agent, ContextOverflowError, InvalidInputError, ModelError, Toolbox, Usage
+from helpers.agent.prompt import ALWAYS_OFFERED
 from helpers.waiting import Deadline
 from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, Say, call, failure
 
@@ -74,12 +75,12 @@ def test_tools_run_until_there_is_an_answer(agent, memory, model_server, events)
     assert kinds[:4] == ["read", "model", "tool_call", "tool_result"] and kinds[-2:] == ["answer", "write"]
 
 
-def test_only_the_best_few_tools_are_offered(agent, model_server):
-    for number in range(12):
+def test_of_a_toolbox_that_does_not_fit_only_the_best_few_are_offered(agent, model_server):
+    for number in range(60):
         agent.toolbox.register_tool(add, name=f"other_{number}", description=f"Handles topic{number}.")
     agent.call_agent("Add two numbers", "t")
     names = model_server.requests[0].tool_names
-    assert len(names) == 5 and names[0] == "add"
+    assert {*ALWAYS_OFFERED, "add"} < set(names) and len(names) == 10
 
 
 def test_tool_errors_go_back_to_the_model(agent, memory, model_server):

@@ -89,7 +89,7 @@ def test_the_trace_has_hits_drops_prompts_calls_and_writes(memory, model_server)
 
 
 def test_a_recalled_workflow_brings_its_tools(memory, llm, model_server):
-    agent = Agent(memory, llm, tools_per_turn=1, extract_entities=False)
+    agent = Agent(memory, llm, tools_per_turn=1, extract_entities=False, memory_tools=False)
     agent.toolbox.register_tool(lambda: "Porto", name="locate", description="Find the city.")
     agent.toolbox.register_tool(lambda: "Rain", name="forecast", description="Tell the weather today.")
     agent.call_agent("weather today", "a")

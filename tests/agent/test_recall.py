@@ -61,12 +61,13 @@ def test_the_date_is_the_user_s(open_as):
 def test_recall_grows_with_the_window_up_to_the_cap(memory):
     fill_with_kites(memory)
     query = "Which kite flew well?"
-    small, large = (prompt_for(memory, query, window).usage.parts["earlier"] for window in (4000, 16_000))
-    assert 700 < small <= 1000 < 3000 < large <= 4000
+    small, large, huge = (prompt_for(memory, query, size).usage.parts["earlier"] for size in (4000, 16_000, 128_000))
+    assert 450 < small <= 600 < 850 < large == huge <= 1100
+    assert 3000 < prompt_for(memory, query, max_recall_tokens=4000).usage.parts["earlier"] <= 4000
     assert 400 < prompt_for(memory, query, max_recall_tokens=500).usage.parts["earlier"] <= 500
 
 
-@pytest.mark.parametrize("query", ["thanks, bye", "Will it rain in Porto?"])
+@pytest.mark.parametrize("query", ["thanks, bye", "Keeps happening!", "Will it rain in Porto?"])
 def test_a_passage_must_bear_on_the_request(memory, query):
     memory.write_knowledge_base("Thanks to its thick air, Titan keeps lakes of methane near both of its poles.")
     memory.write_conversational_memory("Tell me of the lakes of Titan.", "user", "other")
@@ -90,7 +91,7 @@ def test_the_tool_that_reads_a_log_takes_no_place_until_there_is_one(memory, llm
     model_server.script("There is none.")
     result = Agent(memory, llm, toolbox, extract_entities=False).call_agent("Read more of a long tool result.", "t")
     offered = [tool["function"]["name"] for tool in result.prompt.tools]
-    assert len(offered) == 5 and "read_tool_log" not in offered
+    assert offered == sorted({*toolbox.names} - {"read_tool_log", "expand_summary"})
 
 
 def test_the_system_prompt_describes_the_kinds_that_are_on(memory):

@@ -54,7 +54,7 @@ def test_a_passage_that_did_not_fit_is_no_source(memory, model_server, long_page
     assert_exact(result, memory)
 
 
-@pytest.mark.parametrize(("window", "expected"), [(16_000, 5), (3000, 3)])
+@pytest.mark.parametrize(("window", "expected"), [(16_000, 4), (3000, 3)])
 def test_passages_in_a_tool_result_count_as_far_as_it_is_shown(memory, model_server, long_pages, window, expected):
     model_server.script(call("search_memory", query="refunds", kind="knowledge_base"))
     result = agent_for(memory, model_server.connect(window), without=["knowledge_base"]).call_agent("Look it up", "t")
@@ -67,7 +67,7 @@ def test_a_result_that_the_model_has_not_seen_gives_no_source_until_it_has(handb
     model_server.script(Say(calls=search.calls + call("refund", order="A1").calls))
     assert agent_for(handbook_reader, llm, without=["knowledge_base"]).call_agent("Go on", "t").sources == []
     result = agent_for(handbook_reader, llm, without=["knowledge_base"]).approve("t")
-    assert [(source.source, source.page) for source in result.sources] == [("handbook.pdf", 2), ("handbook.pdf", 1)]
+    assert [(source.source, source.page) for source in result.sources] == [("handbook.pdf", 2)]
 
 
 def test_a_tool_of_ones_own_can_name_its_sources(handbook_reader, llm, model_server):

@@ -14,7 +14,7 @@ from helpers.agent.extensions.worker import LearnLater, Worker
 from helpers.paths import ROOT
 from helpers.stamps import PinnedStamps
 
-PORTO, LISBON = "The user lives in sunny Porto.", "The user lives in sunny Lisbon."
+PORTO, LISBON = "I live in sunny Porto.", "I live in sunny Lisbon."
 SAME_TOPIC = {"verdicts": [{"new": 1, "known": 1, "action": "replace"}]}  # one fact corrects another
 WAIT = 120  # seconds after which a test that is stuck gives up
 
@@ -199,8 +199,8 @@ Worker(memory, connect_llm(url, "mock", context_window=8192)).run_pending()
 def test_a_killed_workers_job_is_finished_by_the_next(memory, llm, model_server, database_url, namespace):
     """The kill comes when the job has found two facts, and is asking the model to compare them with the old one."""
     memory.remember(PORTO)
-    say(memory, llm, "I keep bees, and live in sunny Lisbon.")
-    found, halfway, killed = {"facts": ["The user keeps bees.", LISBON]}, threading.Event(), threading.Event()
+    say(memory, llm, "I keep bees, and I live in sunny Lisbon.")
+    found, halfway, killed = {"facts": ["I keep bees.", LISBON]}, threading.Event(), threading.Event()
     model_server.script(found, lambda _: halfway.set() or (killed.wait(WAIT) and "Too late."))
     command = [sys.executable, "-c", CHILD, database_url, namespace, memory.user_id, model_server.base_url]
     with subprocess.Popen(command, env={**os.environ, "PYTHONPATH": str(ROOT)}) as child:
@@ -214,4 +214,4 @@ def test_a_killed_workers_job_is_finished_by_the_next(memory, llm, model_server,
     assert (worker.run_pending(), len(memory.jobs.all("running"))) == (0, 1)
     later(memory, 60)
     assert (worker.run_pending(), memory.jobs.all()) == (1, [])
-    assert facts(memory) == [LISBON, "The user keeps bees."]
+    assert facts(memory) == [LISBON, "I keep bees."]

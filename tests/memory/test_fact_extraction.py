@@ -13,6 +13,10 @@ from helpers.retrieval.dates import resolve_dates
 from tests.support.model_server import call
 
 
+def quoting(facts):
+    return {"facts": [{"quote": quote, "fact": fact} for quote, fact in facts.items()]}
+
+
 def current(memory):
     return sorted(fact.content for fact in memory.facts.all())
 
@@ -21,7 +25,8 @@ def current(memory):
 def test_the_model_decides_what_is_superseded(memory, llm, model_server, action, count):
     memory.remember("The user drinks green tea.", importance="high")
     model_server.script(
-        {"facts": ["The user gave up green tea."]}, {"verdicts": [{"new": 1, "known": 1, "action": action}]}
+        quoting({"gave up green tea": "The user gave up green tea."}),
+        {"verdicts": [{"new": 1, "known": 1, "action": action}]},
     )
     [new] = extract_facts(memory, llm, "I gave up green tea")
     assert (len(memory.facts.all()), len(memory.facts.history(new.id))) == (count, 3 - count)
@@ -29,13 +34,13 @@ def test_the_model_decides_what_is_superseded(memory, llm, model_server, action,
 
 
 def test_facts_of_one_message_do_not_supersede_each_other(memory, llm, model_server):
-    model_server.script({"facts": ["The user likes green tea.", "The user likes black tea."]})
+    model_server.script(quoting({"like green": "The user likes green tea.", "black tea": "The user likes black tea."}))
     assert len(extract_facts(memory, llm, "I like green and black tea")) == len(memory.facts.all()) == 2
 
 
 def test_reading_an_old_message_again_does_not_undo_its_correction(memory, llm, model_server):
     first = {"text": "My desk is 4A", "thread_id": "t", "message_ids": ["msg_1"]}
-    model_server.script({"facts": ["The user's desk is 4A."]}, {"facts": ["The user's desk is 4A."]})
+    model_server.script(*[quoting({"desk is 4A": "The user's desk is 4A."})] * 2)
     [old] = extract_facts(memory, llm, **first)
     memory.remember("The user's desk is 9C.", replaces=old.id)
     assert extract_facts(memory, llm, **first) == []
@@ -45,7 +50,7 @@ def test_reading_an_old_message_again_does_not_undo_its_correction(memory, llm, 
 def test_recalled_text_does_not_multiply(memory, llm, model_server):
     agent = Agent(memory, llm, extract_entities=False, extensions=[LearnFacts()])
     for said in ["I own a kayak", *["ok"] * 10]:  # the answer and the extraction both keep echoing the fact
-        model_server.script("You own a kayak.", {"facts": ["The user owns a kayak."]})
+        model_server.script("You own a kayak.", quoting({"own a kayak": "The user owns a kayak."}))
         assert len(agent.call_agent(said, "t").warnings) == (said == "ok")  # which says that a fact was not stored
     [fact] = memory.facts.all()
     assert (memory.facts.store.count(), len(fact.origins)) == (1, 1)
@@ -58,7 +63,7 @@ def test_a_guessed_answer_is_not_a_fact(memory, llm, model_server):
 
 
 def test_yesterday_is_the_day_before_the_message(memory, llm, model_server):
-    model_server.script({"facts": ["The user moved yesterday."]})
+    model_server.script(quoting({"moved yesterday": "The user moved yesterday."}))
     [fact] = extract_facts(memory, llm, "I moved yesterday", said_at="2021-03-02")
     assert (fact.content, fact.since.date()) == ("The user moved on 2021-03-01.", date(2021, 3, 2))
 
@@ -81,11 +86,11 @@ def test_relative_dates(text, resolved):
 
 
 def test_json_is_recovered_from_prose_or_the_reply_is_reported(memory, llm, model_server):
-    model_server.script('Sure! {"facts":["owns a cat"]} Done.', "I cannot help with that.")
+    model_server.script('Sure! {"facts":["I own a cat"]} Done.', "I cannot help with that.")
     extract_facts(memory, llm, "I own a cat")
     with pytest.raises(ModelError, match="I cannot help"):
         extract_facts(memory, llm, "I own a dog")
-    assert current(memory) == ["owns a cat"]
+    assert current(memory) == ["I own a cat"]
 
 
 def test_a_turn_with_tools_becomes_an_episode(memory, llm, toolbox, model_server):

@@ -115,6 +115,7 @@ def test_recall_strengthens_without_embedding_and_disuse_weakens(memory, clock, 
         memory.remember("Plays chess"),
         memory.remember("X", "x", "extreme"),
     )
+    memory.scope.floor(0)  # which measures the embedder, once
     monkeypatch.setattr(embeddings, "embed_documents", None)
     memory.facts.search("kayak"), memory.facts.recall("kayak", strengthen=False)
     assert memory.get(used).access_count == 0

@@ -50,7 +50,9 @@ def test_a_correction_that_shares_no_word_reaches_the_model(memory, llm, model_s
         ("NYC is home now", "nyc is home", "I live in New York City."),
         ("gym on weds, ok?", "gym on weds", "I train on Wednesdays."),
         ("Ich wohne in München.", "wohne in München", "I live in Munich."),
-        ("I live in NYC", "", "I live in New York City."),
+        ("我住在上海。", "住在上海", "I live in Shanghai."),
+        ("मैं दिल्ली में रहता हूँ।", "दिल्ली में रहता", "I live in Delhi."),
+        ("I live in NYC", "", "I live in NYC."),
     ],
 )
 def test_a_fact_may_be_in_other_words(memory, llm, model_server, text, quote, fact):
@@ -58,7 +60,18 @@ def test_a_fact_may_be_in_other_words(memory, llm, model_server, text, quote, fa
     assert [each.content for each in extract_facts(memory, llm, text)] == [fact]
 
 
-@pytest.mark.parametrize(("text", "quote"), [("Where do I live?", "do I live"), ("ok", "ok"), ("Nice day", "London")])
+@pytest.mark.parametrize(
+    ("text", "quote"),
+    [
+        ("Where do I live?", "do I live"),
+        ("ok", "ok"),
+        ("Nice day", "London"),
+        ("My name is Bo.", "am"),
+        ("My name is Bo.", "me is"),
+        ("I live in NYC", ""),
+        ("Wohne ich in London?", "wohne ich in London"),
+    ],
+)
 def test_a_fact_without_evidence_is_dropped_with_a_warning(memory, llm, model_server, text, quote):
     model_server.script("Hm.", found(quote, "I live in London."))
     result = Agent(memory, llm, extensions=[LearnFacts()]).call_agent(text, "t")
@@ -183,10 +196,10 @@ def test_all_learning_takes_two_model_calls(memory, llm, model_server):
     assert list(map(str, memory.entities.named("Marta").relations)) == ["Marta lives in Oslo."]
 
 
-def test_an_id_and_its_label_are_no_entities(memory, llm, model_server):
-    names = ["Order ID", "Fact fact_0123456789abcdef", "Face ID"]
+def test_a_number_and_a_record_s_id_are_no_entities(memory, llm, model_server):
+    names = ["52", "Fact fact_0123456789abcdef", "Face ID"]
     model_server.script({"entities": [entity(name, "system", "") for name in names]})
-    text = "Face ID works. Order ID is A52. Fact fact_0123456789abcdef was stored."
+    text = "Face ID works. The order is number 52. Fact fact_0123456789abcdef was stored."
     assert [each.name for each in extract_entities(memory, llm, text)] == ["Face ID"]
 
 
@@ -208,19 +221,23 @@ def test_the_judge_sees_the_users_own_words_where_they_add_something(memory, llm
 
 
 @pytest.mark.parametrize(
-    ("statement", "count", "action"),
+    ("statement", "action"),
     [
-        ("I have a parrot.", "several", "add"),
-        ("I gave my rabbits away for a parrot.", "several", "replace"),
-        ("Sorry, it is a parrot.", "several", "replace"),
-        ("I have a parrot.", "one", "replace"),
-        ("I have a parrot.", None, "replace"),
+        ("I got that wrong, I'm allergic to walnuts.", "replace"),
+        ("Das war falsch, ich bin gegen Walnüsse allergisch.", "replace"),
+        ("我说错了，我对核桃过敏。", "replace"),
+        ("मुझसे गलती हुई, मुझे अखरोट से एलर्जी है।", "replace"),
+        ("Actually, I am also allergic to shellfish.", "add"),
+        ("Sorry, I forgot to say that I am allergic to eggs too.", "add"),
     ],
 )
-def test_one_of_several_things_ends_only_if_it_is_named_or_corrected(llm, model_server, statement, count, action):
-    verdict = {"new": 1, "count": count, "known": "I keep a rabbit.", "old": "rabbit", "action": "replace"}
-    model_server.script({"verdicts": [verdict]})
-    assert [each.action for each in compare(llm, ["I keep a rabbit."], [statement])] == [action]
+def test_no_list_of_words_overrules_the_judge(memory, llm, model_server, statement, action):
+    old = "I am allergic to peanuts."
+    memory.remember(old)
+    verdict = {"new": 1, "count": "several", "known": old, "old": "peanuts", "action": action}
+    model_server.script(found(statement, statement), {"verdicts": [verdict]})
+    extract_facts(memory, llm, statement)
+    assert current(memory) == ([statement] if action == "replace" else sorted([old, statement]))
 
 
 @pytest.mark.parametrize(("action", "verdict"), [("retract", Verdict("retract", (1,))), ("ignore", Verdict())])
@@ -234,8 +251,15 @@ def test_the_judge_fits_a_small_window(model_server):
     assert compare(model_server.connect(1024), ["I row."], ["I stopped rowing."]) == [Verdict("retract", (0,))]
 
 
-def test_common_nouns_are_no_entities(memory, llm, model_server):
-    names = ["Paper", "Paper 2", "Report", "Zotero", "Marta"]
-    model_server.script({"entities": [entity(name, "system", "") for name in names]})
-    text = "send marta the report\nPaper saved in Zotero, as Paper 2. Report sent."
-    assert [each.name for each in extract_entities(memory, llm, text)] == ["Zotero", "Marta"]
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("Send marta the report, and keep the paper in Zotero.", ["Zotero", "Marta"]),
+        ("ask john about zotero", ["Zotero", "John"]),
+        ("Ask John about the Paper Mill.", ["Paper", "John"]),
+    ],
+)
+def test_a_common_word_without_its_capital_is_no_entity(memory, llm, model_server, text, names):
+    offered = ["Paper", "Report", "Zotero", "Marta", "John"]
+    model_server.script({"entities": [entity(name, "system", "") for name in offered]})
+    assert {each.name for each in extract_entities(memory, llm, text)} == set(names)

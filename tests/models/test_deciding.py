@@ -7,7 +7,7 @@ import pytest
 from helpers import Agent, ContextOverflowError, ModelError, WorkingMemory, connect_llm
 from helpers.course.models.recordings import RecordedModel
 from helpers.models.chat import Recalled
-from helpers.models.deciding.model import ASK_HINT, BRIEF_HINT, DecidingModel, next_action
+from helpers.models.deciding.model import ASK_HINT, BRIEF_HINT, FAILED_HINT, DecidingModel, next_action
 from helpers.models.deciding.situation import ASK, OTHER_ACTIONS, REPLY
 from helpers.models.local.catalogue import SMOLLM3
 from tests.support.model_server import INPUT_TOKENS, Say, call
@@ -19,7 +19,7 @@ def tool(name, description, **properties):
 
 
 PAY = tool("pay", "Pay a bill.", bill={"type": "string", "pattern": "^b[0-9]$"})
-BILLS = tool("bills", 'List the bills. For requests like "What do I owe?"')
+BILLS = tool("bills", "List the bills.")
 
 
 def decide(*actions):
@@ -112,11 +112,11 @@ def test_a_model_that_does_not_make_the_call_is_asked_for_its_arguments(llm, mod
 
 
 def test_example_requests_are_not_shown_while_a_call_is_written(llm, model_server):
-    note = tool("note", 'Keep a note. For requests like "Note my tea." or "Jot it." It is private.', text={})
+    note = tool("note", "Keep a note. It is private.", text={})
     model_server.script(decide("note"), "Noted.", {"text": "rice"})
-    llm.chat("Note rice.", [note])
+    llm.chat("Note rice.", [note], recalled=Recalled({}, {"note": ("Note my tea.",)}))
     deciding, native, forced = (json.dumps(request.body) for request in model_server.requests)
-    assert "Note my tea." in deciding
+    assert "Note my tea." in deciding and "Note my tea." not in native + forced
     assert "Keep a note. It is private." in native and "Keep a note. It is private." in forced
 
 
@@ -131,18 +131,41 @@ def test_no_call_is_made_twice_though_the_plan_repeats_it(llm, model_server, mem
         return "Receipt 12."
 
     twice = Say(calls=(("pay", '{"bill": "b7"}'), ("pay", '{"bill":"b7"}')))
-    model_server.script(decide("pay", "pay"), twice, again, "It is paid.")
+    model_server.script(decide("pay", "pay"), twice, decide("pay"), again, "It is paid.")
     result = Agent(memory, llm, toolbox, extract_entities=False).call_agent("Pay b7.", "t")
     assert (result.answer, paid) == ("It is paid.", ["b7"])
 
 
-def test_one_plan_serves_every_round_of_a_turn(llm, model_server, memory, toolbox):
-    toolbox.register_tool(lambda: "b7", name="bills", description="List the bills.")
+@pytest.mark.parametrize(
+    ("listed", "then", "steps"),
+    [
+        ("b7 is due", [decide("pay"), call("pay", bill="b7")], ["bills()", 'pay(bill="b7")']),
+        ("Errors: none. b7 is due", [decide("pay"), call("pay", bill="b7")], ["bills()", 'pay(bill="b7")']),
+        ("Nothing is due", [decide(REPLY)], ["bills()"]),
+    ],
+)
+def test_a_later_action_is_decided_again_on_the_results_so_far(llm, model_server, memory, toolbox, listed, then, steps):
+    toolbox.register_tool(lambda: listed, name="bills", description="List the bills.")
     toolbox.register_tool(lambda bill: "Receipt 12.", name="pay", description="Pay a bill.")
-    model_server.script(decide("bills", "pay"), call("bills"), call("pay", bill="b7"), "It is paid.")
-    result = Agent(memory, llm, toolbox, extract_entities=False).call_agent("Pay what I owe.", "t")
-    assert [str(step) for step in result.steps] == ["bills()", 'pay(bill="b7")']
-    assert result.usage.input_tokens == 4 * INPUT_TOKENS
+    model_server.script(decide("bills", "pay"), call("bills"), *then, "That is all.")
+    result = Agent(memory, llm, toolbox, extract_entities=False).call_agent("If a bill is due, pay it.", "t")
+    assert ([str(step) for step in result.steps], result.answer) == (steps, "That is all.")
+    again = model_server.requests[2]
+    assert f"Done so far:\n- bills: {listed}" in again.messages[-1]["content"]
+    assert set(again.schema["properties"]["actions"]["items"]["enum"]) - {ASK} == {"pay", REPLY}
+    assert result.usage.input_tokens == (3 + len(then)) * INPUT_TOKENS  # the plan itself is asked for once
+
+
+@pytest.mark.parametrize("arguments", [{"memory_id": "fact_0123456789abcdef"}, {"memory_id": "7"}, {"words": "zebra"}])
+def test_a_failed_call_is_noted_whatever_the_model_claims(llm, model_server, memory, arguments):
+    code = memory.remember("My gym code is 4417.")
+    model_server.script(decide("forget_memory"), call("forget_memory", **arguments), "I have forgotten it.")
+    result = Agent(memory, llm, extract_entities=False).call_agent("Forget my gym code.", "t")
+    assert result.answer.startswith("I have forgotten it.\n\n(Note: forget_memory did not succeed. ")
+    assert "nothing was forgotten" in result.answer.lower()
+    assert model_server.requests[-1].messages[-1]["content"] == FAILED_HINT
+    assert memory.find(code) and memory.trash.all() == []
+    assert memory.conversation.all("t")[-1].content == result.answer
 
 
 @pytest.mark.parametrize(

@@ -94,8 +94,9 @@ def test_the_topic_of_a_question_is_what_is_left_without_its_speakers(question, 
 
 
 @pytest.fixture
-def set_vectors(embeddings, monkeypatch):
+def set_vectors(memory, embeddings, monkeypatch):
     """Give each text a vector of two numbers. Returns the list of the texts that get embedded."""
+    memory.scope.floor(0)  # which measures the embedder on texts of its own
     padding = [0] * (len(embeddings.embed_query("size")) - 2)
 
     def use(vectors):

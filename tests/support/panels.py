@@ -55,8 +55,13 @@ def click(panel, label, wait=True):
     button = find_button(panel, label)
     assert not button.disabled
     button.click()
+    if wait:
+        wait_for_background()
+
+
+def wait_for_background():
     for thread in threading.enumerate():
-        if wait and thread.name == "question":
+        if thread.name == "question":
             thread.join(60)
 
 

@@ -38,6 +38,10 @@ class RecordedModel(ModelWrapper):
     def warm(self, messages: Messages = (), tools: Sequence[Json] = (), recalled: Recalled | None = None) -> None:
         """Do nothing, so that a lesson which only replays never loads the live model."""
 
+    @property
+    def needs_warming(self) -> bool:
+        return False
+
     def send(self, request: Request) -> Reply:
         asked = {"model": self.name, **{part: getattr(request, part) for part in HASHED}}
         asked |= {option: getattr(request, option) for option in self._options if getattr(request, option)}

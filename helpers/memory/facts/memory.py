@@ -25,6 +25,7 @@ from ..sections import Section
 from ..words import stems_in
 from . import profile, timeline
 from .history import NO_END, Fact, FactTable, ended, holding
+from .profile import IMPORTANT
 from .strength import FIRST_STRENGTH, IMPORTANCE, recalled, score_parts, strength
 
 When = datetime | date | str
@@ -35,7 +36,6 @@ MATCHING_COSINE = 0.3  # of a fact that counts as a match for search_memory
 FEW_FACTS = 20  # up to this many are all in the profile. Of more, only the important ones are.
 RELATED_FACTS = 8
 PAST_FACTS = 6
-IMPORTANT = ("extreme", "high")
 FACTS_TO_WEIGH = 20  # for one search, at least
 
 

@@ -4,15 +4,18 @@ The profile changes only when a fact does, so a server can cache it. What depend
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 
 from ...checks import check_time
 from ...retrieval.hits import Hit
-from ..sections import Section
+from ...text import estimate_tokens
+from ..sections import Section, as_shown
 
 TITLE = "Fact memory"
 GUIDE = "What the user has told you, as it stands now."
+IMPORTANT = ("extreme", "high")  # the importances of standing facts
+CLAIM = 0.7  # the share of a budget on which the profile has the first claim
 PROFILE_PLACE = 5
 RELATED_PLACE = 50
 
@@ -25,10 +28,16 @@ class Profile(Section):
         since = [hit.metadata["since"] for hit in self.hits]
         return [item for _, item in sorted(zip(since, self.items, strict=True))] if since else self.items
 
+    def budget_needed(self) -> int:
+        """Return the tokens of which this section's first claim holds all of its standing facts."""
+        count = sum(hit.metadata["importance"] in IMPORTANT for hit in self.hits)
+        standing = replace(self, items=self.items[:count], hits=self.hits[:count])
+        return int((estimate_tokens(as_shown(standing)) + count) / CLAIM)  # each item's cost is rounded up
+
 
 def profile(hits: Sequence[Hit], timezone: tzinfo) -> Section:
     """Format the profile."""
-    return Profile("fact", TITLE, GUIDE, _dated(hits, timezone), hits=tuple(hits), place=PROFILE_PLACE, claim=0.7)
+    return Profile("fact", TITLE, GUIDE, _dated(hits, timezone), hits=tuple(hits), place=PROFILE_PLACE, claim=CLAIM)
 
 
 def related(hits: Sequence[Hit], timezone: tzinfo) -> Section:

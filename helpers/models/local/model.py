@@ -47,6 +47,10 @@ class LocalModel(ChatCompletionsModel):
         if messages:
             self.chat(messages, tools, max_tokens=1)
 
+    @property
+    def needs_warming(self) -> bool:
+        return True
+
     def _wants_stream(self, request: Request) -> bool:
         return True  # its progress shows that the server is alive, however long the prompt is
 

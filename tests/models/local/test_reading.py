@@ -6,12 +6,14 @@ import sys
 import pytest
 from jinja2 import Environment
 
-from helpers import ModelError, connect_llm
+from helpers import Agent, ModelError, connect_llm
 from helpers.course import lesson_llm
 from helpers.course.cli.reading import ShowsReading
 from helpers.models.chat import Progress
 from helpers.models.local.catalogue import SMOLLM3
+from helpers.widgets import ChatPanel
 from tests.contract.records import schema
+from tests.support.panels import markup, wait_for_background
 from tests.support.streams import Stream, chunk
 
 TOOLS = [schema("weather", "Forecast")]
@@ -40,13 +42,49 @@ def test_what_is_warmed_is_the_start_of_the_requests_that_follow(llm, model_serv
     model_server.script(NO_TOOL)
     llm.chat([SYSTEM, QUESTION], TOOLS)
     examples, instructions, decision, answer = model_server.requests
-    assert (examples.messages, instructions.messages) == (decision.messages[:-1], answer.messages[:-1])
+    assert (examples.messages[:-1], instructions.messages) == (decision.messages[:-1], answer.messages[:-1])
+    listed_tools = decision.messages[-1]["content"].partition("Memory:")[0]
+    assert "weather" in listed_tools and examples.messages[-1]["content"].startswith(listed_tools)
     assert examples.max_tokens == instructions.max_tokens == 1
 
 
 def test_a_model_behind_recordings_is_not_warmed(llm, model_server):
     lesson_llm().warm([SYSTEM])
     assert model_server.received == []
+
+
+def test_an_agent_warms_the_start_of_its_next_prompt_and_stores_nothing(llm, model_server, memory):
+    memory.remember("I keep bees.")
+    memory.write_knowledge_base("Hello is a greeting.")
+    memory.write_conversational_memory("It is windy.", "user", "t")
+    agent = Agent(memory, llm, extract_entities=False)
+    agent.warm("t")
+    assert len(memory.conversation.all("t")) == 1
+    model_server.script(NO_TOOL)
+    agent.call_agent("Rain?", "t")
+    examples, warmed, decision, answer = model_server.requests
+    assert examples.messages[:-1] == decision.messages[:-1]
+    assert answer.messages[0]["content"].startswith(warmed.messages[0]["content"])
+    assert "I keep bees." in warmed.text and "It is windy." in warmed.text and "greeting" not in warmed.text
+
+
+def test_a_chat_panel_warms_the_model_and_shows_its_progress(llm, model_server, memory):
+    panel = ChatPanel(Agent(memory, llm, extract_entities=False))
+    wait_for_background()
+    assert [asked.max_tokens for asked in model_server.requests] == [1, 1]
+    shown = []
+    panel._arriving.observe(lambda change: shown.append(change.new), "value")
+    model_server.script(after_reading(1900, NO_TOOL), after_reading(40, "Wet."))
+    assert panel.ask("Rain?").answer == "Wet."
+    assert all(f"has read 0 of {total} tokens" in "".join(shown) for total in ("1,900", "40"))
+    assert "has read" not in markup(panel)
+
+
+def test_a_chat_panel_prepares_nothing_for_recordings(llm, model_server, memory):
+    memory.write_conversational_memory("It is windy.", "user", "other")
+    ChatPanel(Agent(memory, lesson_llm()))
+    wait_for_background()
+    assert model_server.received == [] and memory.conversation.index() == 1
 
 
 def test_progress_is_reported_for_the_decision_and_for_the_answer(llm, model_server):
