@@ -48,7 +48,7 @@ async def plain_loop(memory: MemoryManager, history: list[dict[str, str]]) -> No
 async def with_session(memory: MemoryManager, history: list[dict[str, str]]) -> None:
     """Make the calls that the SDK's runner makes in one turn."""
     session = MemorySession(memory, "t")
-    items = [*await session.get_items(), history[-2]]
+    items: list[Any] = [*await session.get_items(), history[-2]]
     await session.add_items(history[-2:-1])
     await session.recall(CallModelData(ModelInputData(items, None), NOTHING, None))
     parts = [{"type": "output_text", "text": history[-1]["content"], "annotations": []}]

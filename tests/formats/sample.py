@@ -8,6 +8,8 @@ from helpers import Agent, Reply, Toolbox, ToolCall, WorkingMemory, open_memory
 from helpers.adapters.langgraph import LangGraphStore
 from helpers.engine import MemoryEngine
 from helpers.mail import Calendar, Mail, Mailbox
+from helpers.memory.adding.adder import Batch
+from helpers.memory.adding.items import Item
 from helpers.stamps import PinnedStamps
 from helpers.stores.format import FORMAT_VERSION
 from helpers.transfer import export_memory
@@ -80,6 +82,7 @@ def write_since_format_2(memory):
     said = memory.write_conversational_memory("My bike is red.", "user", "friday")
     memory.trash.put(memory.remember("My bike is red.", thread_id="friday", message_ids=[said]))
     memory.add([{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "Hi."}], "sunday")
+    memory.adder.add(Batch([Item("other", "", number=1)], originals={1: {"type": "reasoning"}}), "sunday")
     memory.write_entity("Saturn", "system", "a rocket")
     memory.write_knowledge_base(["मुझे दाल पसंद है", "दिल"])
     toolbox = Toolbox(memory)

@@ -127,13 +127,32 @@ TRIMS = {
 }
 
 
+@pytest.mark.parametrize("answers", ["different", "the same"])
 @pytest.mark.parametrize("trim", TRIMS)
-def test_a_trimmed_history_stores_each_message_once(memory, trim):
-    history = talk(10)
+def test_a_trimmed_history_stores_each_message_once(memory, trim, answers):
+    history = talk(8)
+    if answers == "the same":
+        history[1::2] = [assistant("That is fine by me.")] * 8
     for end in range(2, len(history) + 1, 2):
         memory.add(TRIMS[trim](history[:end]), "t")
     assert [text.partition("\n")[0] for text in said(memory)] == [message["content"] for message in history]
     assert memory.trash.all() == []
+
+
+@pytest.mark.parametrize("way", ["by turns", "by halves", "growing"])
+def test_new_turns_are_kept_although_a_server_gives_each_call_the_same_id(memory, way):
+    questions = ["Which gate?", "And now?", "Which gate?"]
+    for question in questions:
+        turn = [user(question), *WITH_A_TOOL[3:]]
+        parts = {"by turns": [turn], "by halves": [turn[:1], turn[1:]], "growing": [turn[:2], turn[:3], turn]}
+        for messages in parts[way]:
+            memory.add(messages, "t")
+    assert said(memory)[::2] == questions and len(said(memory)) == 6 and len(memory.tool_log.all()) == 3
+
+
+def test_a_new_exchange_is_not_taken_for_a_stripped_image(memory):
+    memory.add([user([IMAGE]), assistant("Nice.")], "t")
+    assert len(memory.add([user("I like tea."), assistant("Nice.")], "t")) == 2
 
 
 def test_a_history_may_leave_out_or_clear_old_tool_calls(memory):

@@ -52,8 +52,9 @@ class Aligner:
             return self._as_whole()
         if mode == "new" or (is_single and not self._known_ids):
             return self._with_edits(self._pairs_by_id())
-        pairs = self._pairs_of_one_exchange() if self._is_one_exchange() else self._pairs()
-        if not self._is_convincing(pairs):
+        is_one_turn = self._is_one_turn()
+        pairs = self._pairs_in_last_turn() if is_one_turn else self._pairs()
+        if not pairs or not (is_one_turn or self._is_convincing(pairs)):
             return Alignment()
         summaries = self._fill_gaps(pairs)
         alignment = self._with_edits(pairs)
@@ -95,20 +96,31 @@ class Aligner:
         known = [(at, item.id) for at, item in enumerate(self._items) if item.kind in SAID and item.id]
         return {at: self._by_id[id] for at, id in known if id in self._by_id}
 
-    def _is_one_exchange(self) -> bool:
-        """Say whether this is a question, or a question and its answer, in a thread that has gone further."""
-        is_short = len(self._items) <= 2 and all(item.kind in SAID for item in self._items)
-        has_gone_further = self._requests > 1 or len(self._items) == 1 < len(self._entries)
-        if is_short and self._entries and (time := self._items[0].time) and not has_gone_further:
-            first = self._stored(self._entries[0])
-            has_gone_further = first is not None and first.timestamp != time
-        return is_short and has_gone_further and not self._known_ids
+    def _is_one_turn(self) -> bool:
+        """Say whether this is one turn, or a part of one, that cannot be the thread from its start."""
+        first = self._items[0]
+        is_one = len(self._items) <= 2 or all(item.kind != "user" for item in self._items[1:])
+        if not is_one or self._known_ids or not self._entries:
+            return False
+        if self._requests > 1 or self._old[0] != self._new[0] or len(self._items) == 1 < len(self._entries):
+            return True
+        stored = self._stored(self._entries[0]) if first.time else None
+        return stored is not None and stored.timestamp != first.time
 
-    def _pairs_of_one_exchange(self) -> dict[int, int]:
-        """It is new, except that it may start with the thread's last message."""
-        can_repeat = self._items[0].kind != "user" or self._ledger.repeats
-        is_repeated = len(self._items) == 2 and can_repeat and self._old[-1] == self._new[0]
-        return {0: len(self._old) - 1} if is_repeated else {}
+    def _pairs_in_last_turn(self) -> dict[int, int]:
+        """One turn is new, unless it repeats a call of the thread's last turn, or starts with its last message.
+
+        An equal call of an earlier turn proves nothing, because some servers give each call the same id.
+        """
+        can_repeat = len(self._items) > 1 and (self._items[0].kind != "user" or self._ledger.repeats)
+        for start in reversed(range(len(self._old))):
+            run = self._run_from(start, 0) if self._old[start] == self._new[0] else {}
+            has_a_call = any(self._items[at].kind not in SAID for at in run)
+            if has_a_call or (run and can_repeat and start == len(self._old) - 1):
+                return run
+            if self._entries[start].kind == "user":
+                break
+        return {}
 
     def _pairs(self) -> dict[int, int]:
         """Match the start of the thread or its end, and then the longest runs of whatever is left."""
@@ -122,7 +134,7 @@ class Aligner:
         for from_old_end, from_new_end, size in reversed(matcher.get_matching_blocks()[:-1]):
             entry = len(self._old) - from_old_end - size
             item = len(self._new) - from_new_end - size
-            is_evidence = size > 1 or self._new[item].startswith("id ") or self._items[item].kind == "call"
+            is_evidence = size > 1 or self._new[item].startswith("id ")
             if is_evidence and item >= first_item and entry >= first_entry:
                 pairs |= self._run_from(entry, item)
                 first_item = next(reversed(pairs)) + 1
@@ -175,21 +187,17 @@ class Aligner:
 
     def _is_convincing(self, pairs: dict[int, int]) -> bool:
         """Say whether so much agrees that it is no coincidence among new messages."""
-        if not pairs:
-            return False
         first = min(pairs)
+        exact = sum(self._old[entry] == self._new[item] for item, entry in pairs.items())
         reaches_the_end = all(map(_is_optional, self._entries[max(pairs.values()) + 1 :]))
-        if self._known_ids or len(pairs) >= 4 or any(self._items[at].kind == "call" for at in pairs):
+        if self._known_ids or exact >= 4 or (exact >= 2 and self._ledger.repeats):
             return True
+        if first > 0:
+            return reaches_the_end and first == 1 and self._items[first].kind == "user"  # as after a summary
         if len(pairs) == 1:
-            starts_the_thread = pairs == {0: 0} and self._requests <= 1
             can_repeat = self._items[0].kind != "user" or self._ledger.repeats
-            return starts_the_thread or (first == 0 and reaches_the_end and can_repeat)
-        if self._ledger.repeats:
-            return True
-        if first == 0:
-            return reaches_the_end or pairs[0] == 0 or len(pairs) >= 3
-        return reaches_the_end and first == 1 and self._items[first].kind == "user"  # as after a summary
+            return (pairs[0] == 0 and self._requests <= 1) or (reaches_the_end and can_repeat)
+        return reaches_the_end or exact >= (2 if pairs[0] == 0 else 3)
 
     # What the rest means
 
