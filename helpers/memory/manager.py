@@ -55,7 +55,7 @@ from .tasks import TaskMemory
 from .tools import ToolLogMemory, ToolMemory
 from .trash import Trash
 from .upgrade import upgrade_database
-from .words import uncommon_stems
+from .words import RARE, stems_in, uncommon_stems
 from .workflow import WorkflowMemory
 
 if TYPE_CHECKING:
@@ -365,11 +365,22 @@ class MemoryManager:
         return await in_worker_thread(self.learn, llm, thread_id, **options)
 
     def _likely_shown(self, request: str, answer: str) -> dict[str, str]:
-        """Return the records that somebody else's prompt most likely had: `context`, and the nearest to the answer."""
-        if not uncommon_stems(answer, request):
+        """Return the records that somebody else's prompt most likely had: `context`, and the nearest to the answer.
+
+        A search for the answer finds its words by chance too. So such a record must have two of them, or a rare one.
+        """
+        if not (words := uncommon_stems(answer, request)):
             return {}
-        searches = [(text, tokens) for text, tokens in ((request, 2000), (answer, 300)) if text.strip()]
-        sections = [each for text, tokens in searches for each in self.recaller.context(text, None, tokens).sections]
+        rare = uncommon_stems(answer, request, RARE)
+        nearest = {}
+        for id, text in self._shown_for(answer, 300).items():
+            shared = stems_in(text, words)
+            if len(shared) > 1 or shared & rare:
+                nearest[id] = text
+        return self._shown_for(request, 2000) | nearest
+
+    def _shown_for(self, query: str, tokens: int) -> dict[str, str]:
+        sections = self.recaller.context(query, None, tokens).sections if query.strip() else ()
         return {id: text for section in sections for id, text in section.shown().items()}
 
     # Records of any kind

@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 R = TypeVar("R")
 K = TypeVar("K", bound=Kind[Any])
 
-SOURCES_OF_A_WORD = 3  # the most that are kept, so that a word which every answer repeats costs each the same
+SOURCES_OF_A_WORD = 8  # the most that are kept, so that a word which every answer repeats costs each the same
 
 
 @dataclass

@@ -20,6 +20,7 @@ from .origins import RECORD_ID
 
 FORGOTTEN = "[forgotten]"
 COMMON = 1 / 10_000  # the frequency from which a stem is common, which is a Zipf value of 5
+RARE = 1 / 100_000  # below this, two texts seldom share a word by chance
 TELLING_BANDS = 400  # wordfreq's first bands of frequency, whose words tell the languages apart
 TELLING_LENGTH = 1000  # the characters of a request that help to tell its answer's language
 LONGEST_STEM = 60  # characters; the start of a longer word stands for it
@@ -36,7 +37,7 @@ def all_stems(text: str) -> set[str]:
     return set(_stems_of(_distinct_words(text)))
 
 
-def uncommon_stems(text: str, request: str = "") -> set[str]:
+def uncommon_stems(text: str, request: str = "", common: float = COMMON) -> set[str]:
     """Return the stems of a text's numbers, and of the words that are not common in its language.
 
     The `request` that it answers helps to tell the language. By itself, "Oslo" would be a common word of Norwegian.
@@ -47,7 +48,7 @@ def uncommon_stems(text: str, request: str = "") -> set[str]:
     clues = found | _distinct_words(request[:TELLING_LENGTH])
     telling = _telling_words()
     language = max(telling, key=lambda language: len(telling[language] & clues))
-    return set(_stems_of(found)) - _common_stems(language)
+    return set(_stems_of(found)) - _common_stems(language, common)
 
 
 def is_rare(word: str) -> bool:
@@ -144,13 +145,13 @@ def _telling_words() -> dict[str, frozenset[str]]:
 
 
 @cache
-def _common_stems(language: str) -> frozenset[str]:
+def _common_stems(language: str, common: float) -> frozenset[str]:
     """Return the stems that are common in a language, counting all of their forms. No number is common."""
     frequency: dict[str, float] = defaultdict(float)
     for number, band in enumerate(_bands(language)):
         for stem in _stems_of(_distinct_words(" ".join(band))):
             frequency[stem] += 10 ** (-number / 100)
-    return frozenset(stem for stem in frequency if frequency[stem] >= COMMON and _has_no_digit(stem))
+    return frozenset(stem for stem in frequency if frequency[stem] >= common and _has_no_digit(stem))
 
 
 def _bands(language: str) -> list[list[str]]:

@@ -149,6 +149,21 @@ def test_an_answer_keeps_common_words_in_all_their_forms_and_what_its_own_reques
     assert last_answer(memory, "b") == "We've talked, and they didn't like the kayak or [forgotten]."
 
 
+@pytest.mark.parametrize(
+    ("answer", "left"),
+    [
+        ("It is sunflower.", "It is [forgotten]."),
+        ("The tiger password.", "The [forgotten] [forgotten]."),
+        ("Awesome.", "Awesome."),
+    ],
+)
+def test_a_record_that_only_the_added_answer_finds_needs_a_rare_word_or_two_others(memory, answer, left):
+    memory.write_conversational_memory("Awesome, my password is sunflower tiger.", "user", "a")
+    hold(memory, "`memory.add`", "b", "And the other one?", answer)
+    memory.forget_thread("a")
+    assert last_answer(memory, "b") == left
+
+
 def test_a_word_stays_until_the_last_record_that_brought_it_has_gone(memory):
     for thread_id in "ab":
         memory.write_conversational_memory("My wifi password is sunflower.", "user", thread_id)
