@@ -38,6 +38,7 @@ from .write_back import learn, store_answer, store_workflow, trash_if_it_forgot
 
 OnText = Callable[[str], object] | None
 
+LISTENERS = ("on_event", "on_text", "on_progress")
 FORGOTTEN = Ending("forgotten", "Something that this request relied on was forgotten or edited, so I have stopped.")
 
 
@@ -355,7 +356,7 @@ class Agent:
         def until_cancelled(listener: Callable[[Any], object]) -> Callable[[Any], object]:
             return lambda news: None if cancelled.is_set() else listener(news)
 
-        options |= {name: until_cancelled(options[name]) for name in ("on_event", "on_text") if options.get(name)}
+        options |= {name: until_cancelled(options[name]) for name in LISTENERS if options.get(name)}
         token = CANCELLED.set(cancelled)
         try:
             return await in_worker_thread(self.call_agent, query, thread_id, max_iterations, **options)
@@ -451,6 +452,7 @@ class Agent:
         listeners = [listener for listener in (self._on_event, on_event) if listener]
         turn = Turn(self.memory, self.llm, query, thread_id, Deadline(timeout), self._without, listeners, on_text)
         turn.llm.on_progress = on_progress
+        turn.barred_tools = set(ALWAYS_OFFERED) - {*self._limits.always, *self.toolbox.registered}
         return turn
 
 

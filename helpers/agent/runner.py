@@ -45,6 +45,9 @@ class ToolRunner:
             if self._follows_a_question():
                 self._skip(call, "it came after a question to the user")
                 continue
+            if call["function"]["name"] in self.turn.barred_tools:
+                self.turn.add_step(self._log_error(call, "This agent has no such tool."))
+                continue
             if self._needs_approval(call):
                 return self._wait_for_approval(call)
             checkpoint.call_started = self.turn.memory.stamps.now().isoformat()
