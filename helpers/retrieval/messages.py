@@ -18,8 +18,7 @@ DEPTH = 100  # passages taken from each ranking
 TOP_CANDIDATES = 30  # the best of them, which are weighed with the messages around them
 READ_FOR_NAMES = 20  # keyword matches whose speakers are looked for in the query
 MIN_MESSAGE_COSINE = 0.3  # below this, meaning alone does not earn an old message a place in a prompt
-SUBJECT_COSINE = 0.4  # if no message is this near to a query, its subject has probably not come up
-FEW_MESSAGES = 4  # which a prompt then gets at most
+FEW_MESSAGES = 4  # the most that a prompt gets if none is that near, since the subject has probably not come up
 
 
 def topic_of(index: MessageIndex, query: str) -> str | None:
@@ -64,7 +63,7 @@ class MessageSearch:
         self._floor_of = floor
         has_room = k > TOP_CANDIDATES  # a prompt with room for many messages can afford a few doubtful ones
         hits = [hit for hit in self.hits(k) if self._is_relevant(hit) or (has_room and self._may_be_relevant(hit))]
-        has_come_up = max(self._cosines.values(), default=0.0) >= floor(SUBJECT_COSINE)
+        has_come_up = max(self._cosines.values(), default=0.0) >= floor(MIN_MESSAGE_COSINE)
         return hits if has_come_up else hits[:FEW_MESSAGES]
 
     def _is_relevant(self, hit: Hit) -> bool:
