@@ -25,14 +25,20 @@ class Comparison(BaseModel):
     count: str = Field("", json_schema_extra={"enum": ["one", "several"]})
     known: str | None = Field(coerce_numbers_to_str=True)  # copied out, as a small model often gives the wrong number
     old: str = Field("", json_schema_extra={"maxLength": 40})
+    change: str = Field("", json_schema_extra={"maxLength": 40})  # the user's words that announce one
     reason: str = Field("", json_schema_extra={"maxLength": 80})  # a model decides better once it has written this
     action: str = Field(json_schema_extra={"enum": list(ACTIONS)})
 
-    @field_validator("subject", "count", "old", "reason", mode="before")
+    @field_validator("subject", "count", "old", "change", "reason", mode="before")
     @classmethod
     def as_text(cls, value: object) -> str:
         """Accept a null or a number, from a server that does not enforce the schema."""
         return "" if value is None else str(value)
+
+    @property
+    def both_hold(self) -> bool:
+        """Whether the model found that one can have several, and no change. A small one may still say "replace"."""
+        return self.count == "several" and not self.change.strip()
 
 
 class Comparisons(BaseModel):
@@ -72,7 +78,7 @@ def compare(llm: ChatModel, known: Sequence[str], new: Sequence[str]) -> list[Ve
         if ends_a_fact and not each.known:  # a model may give the old value alone
             position = _holding(each.old, known_lines)
         is_usable = action in ACTIONS[1:] and 0 <= position < len(known_lines) and 0 < each.new <= len(new)
-        if not is_usable or position in ended:
+        if not is_usable or position in ended or (action == "replace" and each.both_hold):
             continue
         earlier = verdicts[each.new - 1]
         if ends_a_fact:
