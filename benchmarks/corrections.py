@@ -99,12 +99,15 @@ def says(value: str, text: str) -> bool:
     return re.search(rf"\b({value})\b", text, re.IGNORECASE) is not None
 
 
-def learn(memory: MemoryManager, llm: ChatModel, texts: list[str], thread_id: str) -> None:
-    for text in texts:
-        id = memory.write_conversational_memory(text, "user", thread_id)
-        facts = extract_facts(memory, llm, text, thread_id=thread_id, message_ids=[id])
-        histories = (" => ".join(each.content for each in memory.facts.history(fact.id)) for fact in facts)
-        print(text, *histories, sep="\n  ", flush=True)
+def learn(memory: MemoryManager, llm: ChatModel, text: str, thread_id: str) -> list[str]:
+    """Have the model learn from one message, and return the facts that it ended."""
+    before = {fact.id: fact.content for fact in memory.facts.all()}
+    id = memory.write_conversational_memory(text, "user", thread_id)
+    facts = extract_facts(memory, llm, text, thread_id=thread_id, message_ids=[id])
+    current = {fact.id for fact in memory.facts.all()}
+    ended = [content for id, content in before.items() if id not in current]
+    print(text, *(f"+ {fact.content}" for fact in facts), *(f"- {each}" for each in ended), sep="\n  ", flush=True)
+    return ended
 
 
 def ask(agent: Agent, without: list[str]) -> list[str]:
@@ -142,24 +145,27 @@ def report(title: str, counts: dict[str, int]) -> None:
 def count_wrongly_replaced(memory: MemoryManager, llm: ChatModel) -> int:
     for first, _ in BOTH_HOLD:
         memory.remember(first)
-    learn(memory, llm, [second for _, second in BOTH_HOLD], "later")
+    for _, second in BOTH_HOLD:
+        learn(memory, llm, second, "later")
     current = {fact.content for fact in memory.facts.all()}
     return sum(first not in current for first, _ in BOTH_HOLD)
 
 
 def run(llm: ChatModel, baseline: bool = True) -> None:
-    with open_memory(":memory:", "kim") as memory:
-        print(f"== {count_wrongly_replaced(memory, llm)} of {len(BOTH_HOLD)} facts wrongly replaced", flush=True)
     clock = PinnedStamps("corrections")
     with tempfile.TemporaryDirectory() as folder, open_memory(Path(folder, "sam.db"), "sam", stamps=clock) as memory:
-        learn(memory, llm, [case.statement for case in CASES], "first")
+        ended = [(case, learn(memory, llm, case.statement, "first")) for case in CASES]
         clock.time += timedelta(days=30)
-        learn(memory, llm, [case.correction for case in CASES], "later")
+        ended += [(case, learn(memory, llm, case.correction, "later")) for case in CASES]
+        unrelated = sum(any(not says(case.old, fact) for fact in facts) for case, facts in ended)
+        print(f"== {unrelated} of {len(ended)} statements ended a fact on another subject", flush=True)
         report("Stored", count_facts(memory))
         agent = Agent(memory, llm)
         report("With fact memory", count_answers(ask(agent, without=[])))
         if baseline:
             report("With messages alone", count_answers(ask(agent, without=["fact"])))
+    with open_memory(":memory:", "kim") as memory:
+        print(f"== {count_wrongly_replaced(memory, llm)} of {len(BOTH_HOLD)} facts wrongly replaced", flush=True)
 
 
 def main(baseline: Annotated[bool, typer.Option(help="Also ask without fact memory.")] = True) -> None:
