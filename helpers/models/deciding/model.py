@@ -31,7 +31,7 @@ from .history import as_plain_text, calls_made
 from .prompt import EXAMPLES, MUST_ASK, decision_messages, decision_schema
 from .situation import ASK, REPLY, Situation, situation_of
 
-DECISION_TOKENS = 160
+DECISION_TOKENS = 140
 FEW_PASSAGES = 3  # shown more, a small model retells them all, until its answer is cut off
 # Characters for each item of memory, and worked examples. A small window gets the first of these that fits.
 PROMPT_SIZES = ((400, len(EXAMPLES)), (150, len(EXAMPLES)), (150, 4), (60, 0))

@@ -10,10 +10,9 @@ from ..chat import Json, few_shot
 from .situation import ASK, REPLY, Situation
 
 INSTRUCTION = (
-    "You choose an assistant's actions. First copy the condition in the new message, if it has one. Then give the "
-    "reason. For a task, name the tool and each argument. For a question, say what memory has. Then list the actions. "
-    "Do only what is asked, and never make up an argument. Only a tool can do, save, check or look up anything. "
-    "Reply in JSON."
+    "You choose an assistant's actions. First give the reason. For a task, name the tool and each argument. For a "
+    "question, say what memory has. Then list the actions. Do only what is asked, and never make up an argument. Only "
+    "a tool can do, save or look up anything. Reply in JSON."
 )
 MOST_ACTIONS = 4
 MUST_ASK = "not given, so I must ask"  # the words in which the examples say that an argument is missing
@@ -32,8 +31,6 @@ NURSE = ['fact: The user said: "I am a nurse."']
 GYM = ['fact: The user said: "My gym is in Mill Lane."']
 IF_CLEAR = "If the bridge is clear, get me a taxi to the park at 4."
 IF_JAMMED = "Play s41 if the tunnel is jammed."
-UNLESS_BUSY = "Order a taxi to the zoo at 2, unless Mill Lane is busy."
-CONDITIONS = {IF_CLEAR: "the bridge is clear", IF_JAMMED: "the tunnel is jammed", UNLESS_BUSY: "Mill Lane is not busy"}
 TAXI_OFFER = ("user: My flight is at noon.", "assistant: Shall I order a taxi to the airport for 9:00?")
 
 # Each is a situation, the reason and the actions. They are model-written.
@@ -110,22 +107,22 @@ EXAMPLES: Sequence[tuple[Situation, str, list[str]]] = (
     ),
     (
         Situation(IF_CLEAR),
-        "First check the condition: get_traffic. road: the bridge. Only then order_taxi.",
+        "A condition. First check it: get_traffic. road: the bridge. Only then order_taxi.",
         ["get_traffic", "order_taxi"],
     ),
     (
         Situation(IF_CLEAR, results=["get_traffic: The bridge has long queues."]),
-        "The result: queues. So the bridge is not clear, and the condition is false. I just reply.",
+        "The condition: the bridge is clear. The result: queues. It does not hold, so I just reply.",
         [REPLY],
     ),
     (
         Situation(IF_JAMMED, results=["get_traffic: The tunnel is at a standstill."]),
-        "The result: a standstill. So the tunnel is jammed, and the condition is true. Now play_song.",
+        "The condition: the tunnel is jammed. The result: a standstill. It holds, so play_song.",
         ["play_song"],
     ),
     (
         Situation("Find So What and play it.", results=["find_song: So What has the id s8."]),
-        "The second task is left, so play_song. song_id: s8.",
+        "No condition. The second task is left, so play_song. song_id: s8.",
         ["play_song"],
     ),
     (
@@ -147,11 +144,6 @@ EXAMPLES: Sequence[tuple[Situation, str, list[str]]] = (
         Situation("What did we talk about on Friday?", memory=["earlier: [2026-05-08] user: Is jazz hard to learn?"]),
         "A question about an earlier day. Memory has its messages, so I just reply.",
         [REPLY],
-    ),
-    (
-        Situation(UNLESS_BUSY, memory=GYM),
-        "First check the condition: get_traffic. road: Mill Lane. Only then order_taxi.",
-        ["get_traffic", "order_taxi"],
     ),
     (
         Situation("Give me the key points of it.", memory=["knowledge_base: (Taxi booklet) Fares rise at midnight."]),
@@ -177,10 +169,7 @@ def decision_messages(situation: Situation, examples: int = len(EXAMPLES)) -> li
     shown = list(EXAMPLES[:examples])
     if examples == len(EXAMPLES) and situation.has_summary:
         shown.append(AFTER_A_SUMMARY)
-    worked = {
-        str(case): {"if": CONDITIONS.get(case.message, ""), "reason": reason, "actions": actions}
-        for case, reason, actions in shown
-    }
+    worked = {str(case): {"reason": reason, "actions": actions} for case, reason, actions in shown}
     return few_shot(INSTRUCTION, worked, str(situation))
 
 
@@ -189,7 +178,6 @@ def decision_schema(tool_names: Sequence[str]) -> Json:
     return {
         "type": "object",
         "properties": {
-            "if": {"type": "string", "maxLength": 80},  # once it has written the condition, a model checks it
             "reason": {"type": "string", "maxLength": 200},
             "actions": {
                 "type": "array",
@@ -198,6 +186,6 @@ def decision_schema(tool_names: Sequence[str]) -> Json:
                 "maxItems": MOST_ACTIONS,
             },
         },
-        "required": ["if", "reason", "actions"],
+        "required": ["reason", "actions"],
         "additionalProperties": False,
     }
