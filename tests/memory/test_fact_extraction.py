@@ -33,6 +33,17 @@ def test_the_model_decides_what_is_superseded(memory, llm, model_server, action,
     assert new.importance == ("high" if count == 1 else "mid")
 
 
+@pytest.mark.parametrize(("change", "allergies"), [("", ["Katzen", "Pollen"]), ("Irrtum", ["Katzen"])])
+def test_one_of_several_is_replaced_only_when_the_model_finds_a_change(memory, llm, model_server, change, allergies):
+    memory.remember("Ich bin allergisch gegen Pollen.")
+    model_server.script(
+        quoting({"allergisch gegen Katzen": "Ich bin allergisch gegen Katzen."}),
+        {"verdicts": [{"new": 1, "known": 1, "count": "several", "change": change, "action": "replace"}]},
+    )
+    extract_facts(memory, llm, f"{change} Ich bin allergisch gegen Katzen.")
+    assert current(memory) == [f"Ich bin allergisch gegen {each}." for each in allergies]
+
+
 def test_facts_of_one_message_do_not_supersede_each_other(memory, llm, model_server):
     model_server.script(quoting({"like green": "The user likes green tea.", "black tea": "The user likes black tea."}))
     assert len(extract_facts(memory, llm, "I like green and black tea")) == len(memory.facts.all()) == 2

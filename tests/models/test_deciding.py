@@ -20,6 +20,7 @@ def tool(name, description, **properties):
 
 PAY = tool("pay", "Pay a bill.", bill={"type": "string", "pattern": "^b[0-9]$"})
 BILLS = tool("bills", "List the bills.")
+REQUEST = {"only_if": "", "kind": "request"}  # how the model reads an ordinary message, before it acts
 
 
 def decide(*actions):
@@ -39,7 +40,7 @@ def test_the_decision_sees_tools_memory_and_the_recent_conversation(llm, model_s
     conversation = tuple(f"user: message {number}" for number in range(6))
     kinds = {"conversation": conversation, "fact": ("My bill is b7.",)}
     examples = {"pay": ("Settle it.",), "bills": ("What do I owe?",)}
-    model_server.script(decide("pay"), call("pay", bill="b7"))
+    model_server.script(decide("pay"), REQUEST, call("pay", bill="b7"))
     messages = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "Yes."}]
     reply = llm.chat(messages, [PAY, BILLS], recalled=Recalled(kinds, examples))
     assert situation(reply).splitlines() == [
@@ -53,13 +54,13 @@ def test_the_decision_sees_tools_memory_and_the_recent_conversation(llm, model_s
         *(f"- {message}" for message in conversation[2:]),
         "New message: Yes.",
     ]
-    deciding, writing = (asked.body for asked in model_server.requests)
+    deciding, _, writing = (asked.body for asked in model_server.requests)
     assert deciding["messages"] == reply.decision.messages and "tools" not in deciding
     assert json.loads(reply.decision.text) == decide("pay")
     assert writing["messages"] == [*messages, {"role": "user", "content": reply.decision.hint}]
     assert writing["tools"] == [tool("pay", "Pay a bill.", bill={"type": "string"})]
     assert [(each.name, each.arguments) for each in reply.tool_calls] == [("pay", '{"bill": "b7"}')]
-    assert reply.usage.input_tokens == 2 * INPUT_TOKENS
+    assert reply.usage.input_tokens == 3 * INPUT_TOKENS
 
 
 def test_a_loop_of_the_callers_own_is_read_from_its_messages(llm, model_server):
@@ -103,7 +104,7 @@ def test_an_answer_is_written_with_no_tool_and_it_alone_is_streamed(llm, model_s
 
 @pytest.mark.parametrize("instead", ["I have paid it.", call("bills")])
 def test_a_model_that_does_not_make_the_call_is_asked_for_its_arguments(llm, model_server, instead):
-    model_server.script(decide("pay"), instead, {"bill": "b7"})
+    model_server.script(decide("pay"), REQUEST, instead, {"bill": "b7"})
     reply = llm.chat("Pay b7.", [PAY, BILLS])
     assert (reply.text, [each.name for each in reply.tool_calls]) == ("", ["pay"])
     assert json.loads(reply.tool_calls[0].arguments) == {"bill": "b7"}
@@ -113,9 +114,9 @@ def test_a_model_that_does_not_make_the_call_is_asked_for_its_arguments(llm, mod
 
 def test_example_requests_are_not_shown_while_a_call_is_written(llm, model_server):
     note = tool("note", "Keep a note. It is private.", text={})
-    model_server.script(decide("note"), "Noted.", {"text": "rice"})
+    model_server.script(decide("note"), REQUEST, "Noted.", {"text": "rice"})
     llm.chat("Note rice.", [note], recalled=Recalled({}, {"note": ("Note my tea.",)}))
-    deciding, native, forced = (json.dumps(request.body) for request in model_server.requests)
+    deciding, _, native, forced = (json.dumps(request.body) for request in model_server.requests)
     assert "Note my tea." in deciding and "Note my tea." not in native + forced
     assert "Keep a note. It is private." in native and "Keep a note. It is private." in forced
 
@@ -131,7 +132,7 @@ def test_no_call_is_made_twice_though_the_plan_repeats_it(llm, model_server, mem
         return "Receipt 12."
 
     twice = Say(calls=(("pay", '{"bill": "b7"}'), ("pay", '{"bill":"b7"}')))
-    model_server.script(decide("pay", "pay"), twice, decide("pay"), again, "It is paid.")
+    model_server.script(decide("pay", "pay"), REQUEST, twice, decide("pay"), again, "It is paid.")
     result = Agent(memory, llm, toolbox, extract_entities=False).call_agent("Pay b7.", "t")
     assert (result.answer, paid) == ("It is paid.", ["b7"])
 
@@ -147,19 +148,42 @@ def test_no_call_is_made_twice_though_the_plan_repeats_it(llm, model_server, mem
 def test_a_later_action_is_decided_again_on_the_results_so_far(llm, model_server, memory, toolbox, listed, then, steps):
     toolbox.register_tool(lambda: listed, name="bills", description="List the bills.")
     toolbox.register_tool(lambda bill: "Receipt 12.", name="pay", description="Pay a bill.")
-    model_server.script(decide("bills", "pay"), call("bills"), *then, "That is all.")
+    model_server.script(decide("bills", "pay"), REQUEST, call("bills"), *then, "That is all.")
     result = Agent(memory, llm, toolbox, extract_entities=False).call_agent("If a bill is due, pay it.", "t")
     assert ([str(step) for step in result.steps], result.answer) == (steps, "That is all.")
-    again = model_server.requests[2]
+    again = model_server.requests[3]
     assert f"Done so far:\n- bills: {listed}" in again.messages[-1]["content"]
     assert set(again.schema["properties"]["actions"]["items"]["enum"]) - {ASK} == {"pay", REPLY}
-    assert result.usage.input_tokens == (3 + len(then)) * INPUT_TOKENS  # the plan itself is asked for once
+    assert result.usage.input_tokens == (4 + len(then)) * INPUT_TOKENS  # the plan itself is asked for once
+
+
+@pytest.mark.parametrize(("then", "paid"), [([decide("pay"), call("pay", bill="b7")], ["b7"]), ([decide(REPLY)], [])])
+def test_a_condition_that_the_plan_overlooked_is_checked_first(llm, model_server, memory, toolbox, then, paid):
+    payments = []
+    toolbox.register_tool(lambda: "b7 is listed", name="bills", description="List the bills.")
+    toolbox.register_tool(lambda bill: payments.append(bill), name="pay", description="Pay a bill.")
+    reading = {"only_if": "b7 is due", "kind": "request"}
+    model_server.script(decide("pay"), reading, decide("bills", "pay"), call("bills"), *then, "That is all.")
+    result = Agent(memory, llm, toolbox, extract_entities=False).call_agent("Pay b7 provided that it is due.", "t")
+    assert (result.steps[0].name, payments) == ("bills", paid)
+    _, read, planned, _, checked, *_ = model_server.requests
+    assert read.messages[-1]["content"] == "Pay b7 provided that it is due."
+    assert planned.schema["properties"]["actions"]["minItems"] == 2
+    assert checked.messages[-1]["content"].endswith("- bills: b7 is listed\nCondition: b7 is due. Is it true?")
+
+
+def test_a_remark_forgets_nothing(llm, model_server, memory):
+    locker = memory.remember("My locker is 57.")
+    model_server.script(decide("forget_memory"), {"only_if": "", "kind": "remark"}, "I see.")
+    result = Agent(memory, llm, extract_entities=False).call_agent("That locker is of no use to me.", "t")
+    assert (result.answer, list(result.steps)) == ("I see.", [])
+    assert memory.find(locker)
 
 
 @pytest.mark.parametrize("arguments", [{"memory_id": "fact_0123456789abcdef"}, {"memory_id": "7"}, {"words": "zebra"}])
 def test_a_failed_call_is_noted_whatever_the_model_claims(llm, model_server, memory, arguments):
     code = memory.remember("My gym code is 4417.")
-    model_server.script(decide("forget_memory"), call("forget_memory", **arguments), "I have forgotten it.")
+    model_server.script(decide("forget_memory"), REQUEST, call("forget_memory", **arguments), "I have forgotten it.")
     result = Agent(memory, llm, extract_entities=False).call_agent("Forget my gym code.", "t")
     assert result.answer.startswith("I have forgotten it.\n\n(Note: forget_memory did not succeed. ")
     assert "nothing was forgotten" in result.answer.lower()
@@ -210,14 +234,14 @@ def test_a_question_waits_where_it_can_and_its_reply_leads_to_a_new_plan(llm, mo
     agent = Agent(memory, llm, toolbox, extract_entities=False, extensions=[WorkingMemory(memory)], tools_per_turn=20)
     model_server.script(decide(ASK), call("ask_user", question="Which?"))
     assert agent.call_agent("Pay it.", "t").status == "waiting"
-    model_server.script(decide("pay"), call("pay", bill="b7"), "It is paid.")
+    model_server.script(decide("pay"), REQUEST, call("pay", bill="b7"), "It is paid.")
     assert agent.call_agent("The one called b7.", "t").answer == "It is paid."
     assert model_server.requests[2].messages[-1]["content"].endswith("The user replied: The one called b7.")
 
 
 def test_a_model_whose_template_has_no_tools_is_sent_none(memory, toolbox, model_server, api):
     toolbox.register_tool(lambda bill: f"Receipt for {bill}.", name="pay", description="Pay a bill.")
-    model_server.script(decide("pay"), {"bill": "b7"}, "It is paid.")
+    model_server.script(decide("pay"), REQUEST, {"bill": "b7"}, "It is paid.")
     agent = Agent(memory, model_server.connect(api=api, tool_mode="constrained"), toolbox, extract_entities=False)
     result = agent.call_agent("Pay b7.", "t")
     assert ([str(step) for step in result.steps], result.answer) == (['pay(bill="b7")'], "It is paid.")
@@ -237,6 +261,8 @@ def test_every_request_fits_a_small_window(memory, toolbox, model_server, window
     def reply(asked):
         if asked.schema is None:
             return "OK"
+        if "only_if" in asked.schema["properties"]:
+            return REQUEST
         if "query" in asked.schema["properties"]:
             return {"query": "file"}
         return decide("read" if "read" in asked.schema["properties"]["actions"]["items"]["enum"] else REPLY)
@@ -266,11 +292,11 @@ def test_a_small_window_gets_fewer_examples_and_a_tiny_one_an_error(model_server
 
 
 def test_a_replay_makes_the_decision_again_and_no_recording_holds_it(model_server, tmp_path):
-    model_server.script(decide("pay"), call("pay", bill="b7"))
+    model_server.script(decide("pay"), REQUEST, call("pay", bill="b7"))
     llm = DecidingModel(RecordedModel(model_server.connect(), tmp_path / "recordings", "record"))
     live, replayed = llm.chat("Pay b7.", [PAY]), llm.chat("Pay b7.", [PAY])
     assert replayed.replayed and (replayed.decision, replayed.tool_calls) == (live.decision, live.tool_calls)
-    assert ["decision" in json.loads(path.read_text())["reply"] for path in llm.inner.folder.iterdir()] == [False] * 2
+    assert ["decision" in json.loads(path.read_text())["reply"] for path in llm.inner.folder.iterdir()] == [False] * 3
 
 
 def test_another_small_model_writes_no_native_calls(model_server):

@@ -140,7 +140,7 @@ def test_constrained_mode_streams_only_the_answer(model_server, pieces):
     llm = model_server.connect(tool_mode="constrained")
     parameters = {"type": "object", "properties": {"city": {"type": "string"}}}
     tools = [{"type": "function", "function": {"name": "weather", "description": "Forecast", "parameters": parameters}}]
-    model_server.script({"reason": "Because.", "actions": ["weather"]}, {"city": "Porto"})
+    model_server.script({"reason": "Because.", "actions": ["weather"]}, {"kind": "request"}, {"city": "Porto"})
     question = {"role": "user", "content": "Rain?"}
     reply = llm.chat([question], tools, on_text=pieces.append)
     assert reply.tool_calls and pieces == []

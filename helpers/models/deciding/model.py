@@ -8,7 +8,7 @@ model is shown the results so far and is asked again, because the action may dep
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...errors import ContextOverflowError, ModelError
@@ -29,9 +29,11 @@ from ..chat import (
 )
 from .history import as_plain_text, calls_made
 from .prompt import EXAMPLES, MUST_ASK, decision_messages, decision_schema
+from .reading import READING_SCHEMA, READING_TOKENS, Reading, reading_messages
 from .situation import ASK, REPLY, Situation, situation_of
 
 DECISION_TOKENS = 140
+ONLY_ON_REQUEST = "forget_memory"  # a remark may lead to any other tool, such as one that takes a note
 FEW_PASSAGES = 3  # shown more, a small model retells them all, until its answer is cut off
 # Characters for each item of memory, and worked examples. A small window gets the first of these that fits.
 PROMPT_SIZES = ((400, len(EXAMPLES)), (150, len(EXAMPLES)), (150, 4), (60, 0))
@@ -43,6 +45,16 @@ FAILED_HINT = "The call failed. Tell me that it was not done, and why."
 BRIEF_HINT = "Reply to my message in a few sentences."
 
 
+@dataclass(frozen=True)
+class Plan:
+    """The actions of one turn, and how the model came to them."""
+
+    messages: list[Json]
+    reply: Reply
+    actions: list[str]
+    condition: str = ""
+
+
 class DecidingModel(ModelWrapper):
     """Has a small model choose its tools, or none, before it writes. `Reply.decision` shows how it chose."""
 
@@ -50,7 +62,7 @@ class DecidingModel(ModelWrapper):
         """Without `writes_calls`, the model is sent no tools, for its chat template may have no place for them."""
         super().__init__(inner)
         self.writes_calls = writes_calls
-        self._last_plan: tuple[list[Json], Reply] = ([], Reply(""))
+        self._last_plan: tuple[list[Json], Plan] = ([], Plan([], Reply(""), []))
 
     def send(self, request: Request) -> Reply:
         if not request.tools:
@@ -76,6 +88,7 @@ class DecidingModel(ModelWrapper):
             self.inner.warm(self._prompt_that_fits(Request(list(messages), list(tools), None, 1, recalled=recalled)))
         elif self.measure(examples := decision_messages(Situation(""))[:-1]) < self.prompt_room:
             self.inner.warm(examples)
+        self.inner.warm(reading_messages("", self.prompt_room)[:-1])
         self.inner.warm(messages)
 
     def _ask(self, request: Request, messages: list[Json], tools: Sequence[Json] = (), **options: Any) -> Reply:
@@ -86,27 +99,48 @@ class DecidingModel(ModelWrapper):
         )
 
     def _decide(self, request: Request, tool_names: list[str]) -> tuple[Decision, Reply]:
-        """Ask for a plan, and take its next action. Return the decision, and the reply that it came from."""
-        messages = self._prompt_that_fits(request)
+        """Take the next action of this turn's plan. Return the decision, and the reply that it came from."""
+        asked = self._prompt_that_fits(request)
         made = calls_made(request.messages)
-        last_messages, reply = self._last_plan
-        if made and messages == last_messages:
-            reply = replace(reply, usage=Usage())  # a later round of the same turn
+        last_asked, plan = self._last_plan
+        if made and asked == last_asked:
+            plan = replace(plan, reply=replace(plan.reply, usage=Usage()))  # a later round of the same turn
         else:
-            reply = self._ask(request, messages, schema=decision_schema(tool_names), max_tokens=DECISION_TOKENS)
-        plan = self._actions_in(reply, tool_names)
-        self._last_plan = (messages, reply)
-        if MUST_ASK in reply.text:  # a model may see that an argument is missing, and list the tool all the same
-            plan = [ASK, *plan]
-        action = next_action(plan, made)
+            plan = self._plan(request, asked, tool_names)
+        self._last_plan = (asked, plan)
+        messages, reply = plan.messages, plan.reply
+        action = next_action(plan.actions, made)
         if action == ASK and ASK_USER in tool_names:
             action = ASK_USER
         if action in tool_names and any(call["name"] != ASK_USER for call, _ in made):
-            messages = self._prompt_that_fits(request, with_results=True)
+            messages = self._prompt_that_fits(request, plan.condition, with_results=True)
             again = self._ask(request, messages, schema=decision_schema([action]), max_tokens=DECISION_TOKENS)
             action = action if action in self._actions_in(again, tool_names) else REPLY
             reply = _after(reply, again)
         return Decision(messages, reply.text, action), reply
+
+    def _plan(self, request: Request, messages: list[Json], tool_names: list[str]) -> Plan:
+        """Ask for a list of actions. If it has a tool, read the message again for a condition or a mere remark."""
+        reply = self._ask(request, messages, schema=decision_schema(tool_names), max_tokens=DECISION_TOKENS)
+        actions = self._actions_in(reply, tool_names)
+        if MUST_ASK in reply.text:  # a model may see that an argument is missing, and list the tool all the same
+            return Plan(messages, reply, [ASK, *actions])
+        if next_action(actions, []) not in tool_names:
+            return Plan(messages, reply, actions)
+
+        message = situation_of(request, width=min(self.prompt_room // 8, 400)).message
+        alone = reading_messages(message, self.prompt_room)
+        read = self._ask(request, alone, schema=READING_SCHEMA, max_tokens=READING_TOKENS)
+        reading = Reading.of(read.text)
+        reply = _after(read, reply)
+        if reading.condition:
+            messages = self._prompt_that_fits(request, reading.condition)
+            schema = decision_schema(tool_names, fewest=2)
+            reply = _after(reply, self._ask(request, messages, schema=schema, max_tokens=DECISION_TOKENS))
+            actions = self._actions_in(reply, tool_names)
+        if reading.is_remark:
+            actions = [action for action in actions if action != ONLY_ON_REQUEST]
+        return Plan(messages, reply, actions, reading.condition)
 
     def _actions_in(self, reply: Reply, tool_names: list[str]) -> list[str]:
         plan = (find_json(reply.text) or {}).get("actions")
@@ -117,9 +151,9 @@ class DecidingModel(ModelWrapper):
             )
         return plan
 
-    def _prompt_that_fits(self, request: Request, with_results: bool = False) -> list[Json]:
+    def _prompt_that_fits(self, request: Request, condition: str = "", with_results: bool = False) -> list[Json]:
         for width, examples in PROMPT_SIZES:
-            messages = decision_messages(situation_of(request, width, with_results), examples)
+            messages = decision_messages(situation_of(request, width, condition, with_results), examples)
             if self.measure(messages) + DECISION_TOKENS <= self.prompt_room + self.reply_tokens:
                 return messages
         raise ContextOverflowError(

@@ -106,18 +106,18 @@ EXAMPLES: Sequence[tuple[Situation, str, list[str]]] = (
         [REPLY],
     ),
     (
-        Situation(IF_CLEAR),
+        Situation(IF_CLEAR, condition="the bridge is clear"),
         "A condition. First check it: get_traffic. road: the bridge. Only then order_taxi.",
         ["get_traffic", "order_taxi"],
     ),
     (
-        Situation(IF_CLEAR, results=["get_traffic: The bridge has long queues."]),
-        "The condition: the bridge is clear. The result: queues. It does not hold, so I just reply.",
+        Situation(IF_CLEAR, condition="the bridge is clear", results=["get_traffic: The bridge has long queues."]),
+        "The result: queues. So the bridge is not clear, and the condition is false. I just reply.",
         [REPLY],
     ),
     (
-        Situation(IF_JAMMED, results=["get_traffic: The tunnel is at a standstill."]),
-        "The condition: the tunnel is jammed. The result: a standstill. It holds, so play_song.",
+        Situation(IF_JAMMED, condition="the tunnel is jammed", results=["get_traffic: The tunnel is at a standstill."]),
+        "The result: a standstill. So the tunnel is jammed, and the condition is true. Now play_song.",
         ["play_song"],
     ),
     (
@@ -173,7 +173,7 @@ def decision_messages(situation: Situation, examples: int = len(EXAMPLES)) -> li
     return few_shot(INSTRUCTION, worked, str(situation))
 
 
-def decision_schema(tool_names: Sequence[str]) -> Json:
+def decision_schema(tool_names: Sequence[str], fewest: int = 1) -> Json:
     """Return the JSON Schema of a decision. A server that enforces it lets the model name no other action."""
     return {
         "type": "object",
@@ -182,7 +182,7 @@ def decision_schema(tool_names: Sequence[str]) -> Json:
             "actions": {
                 "type": "array",
                 "items": {"enum": [*tool_names, ASK, REPLY]},
-                "minItems": 1,
+                "minItems": fewest,
                 "maxItems": MOST_ACTIONS,
             },
         },

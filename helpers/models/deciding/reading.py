@@ -13,7 +13,8 @@ INSTRUCTION = (
     '"kind", say whether it is a request, a question or a remark. Reply in JSON.'
 )
 READING_TOKENS = 60
-SCHEMA = {
+ROOM_FOR_AN_EXAMPLE = 200  # tokens of the window for each one, so that a small window keeps room for the message
+READING_SCHEMA = {
     "type": "object",
     "properties": {
         "only_if": {"type": "string", "maxLength": 80},
@@ -38,15 +39,20 @@ EXAMPLES = {  # model-written
 
 @dataclass(frozen=True)
 class Reading:
+    """What the model found in the message."""
+
     condition: str = ""
     is_remark: bool = False
 
     @classmethod
     def of(cls, reply: str) -> "Reading":
+        """Return the reading in a model's reply."""
         found = find_json(reply) or {}
         return cls(str(found.get("only_if") or "").strip(), found.get("kind") == "remark")
 
 
-def reading_messages(message: str) -> list[Json]:
-    worked = {text: {"only_if": condition, "kind": kind} for text, (condition, kind) in EXAMPLES.items()}
+def reading_messages(message: str, room: int) -> list[Json]:
+    """Return the instruction, as many worked examples as fit in `room` tokens, and then the message."""
+    shown = list(EXAMPLES.items())[: room // ROOM_FOR_AN_EXAMPLE]
+    worked = {text: {"only_if": condition, "kind": kind} for text, (condition, kind) in shown}
     return few_shot(INSTRUCTION, worked, message)

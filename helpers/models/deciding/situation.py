@@ -29,6 +29,7 @@ class Situation:
     tools: Sequence[str] = ()  # a worked example has none when they are those of the example before
     memory: Sequence[str] = ()
     conversation: Sequence[str] = ()
+    condition: str = ""  # on which the message wants something done
     results: Sequence[str] = ()  # of the calls that this turn has made
 
     @property
@@ -46,10 +47,13 @@ class Situation:
             parts.append("(The start of the conversation is not shown. Only expand_summary can read it.)")
         if self.results:
             parts.append(_listed("Done so far", self.results))
+        if self.condition:
+            question = "Is it true?" if self.results else "Which tool can check it? Use that one first."
+            parts.append(f"Condition: {self.condition}. {question}")
         return "\n".join(parts)
 
 
-def situation_of(request: Request, width: int, with_results: bool = False) -> Situation:
+def situation_of(request: Request, width: int, condition: str = "", with_results: bool = False) -> Situation:
     """Return the situation that a request describes, with about `width` characters for each item."""
     start = request_index(request.messages)
     before = request.messages[:start]
@@ -70,6 +74,7 @@ def situation_of(request: Request, width: int, with_results: bool = False) -> Si
         tools=[_describe(function, tool_examples.get(function["name"], ()), width) for function in functions],
         memory=memory,
         conversation=[_line(message, width) for message in conversation[-RECENT_MESSAGES:]],
+        condition=_line(condition, width),
         results=[_line(f"{call['name']}: {result}", width) for call, result in made] if with_results else [],
     )
 

@@ -41,7 +41,7 @@ def test_what_is_warmed_is_the_start_of_the_requests_that_follow(llm, model_serv
     llm.warm([SYSTEM], TOOLS)
     model_server.script(NO_TOOL)
     llm.chat([SYSTEM, QUESTION], TOOLS)
-    examples, instructions, decision, answer = model_server.requests
+    examples, _, instructions, decision, answer = model_server.requests
     assert (examples.messages[:-1], instructions.messages) == (decision.messages[:-1], answer.messages[:-1])
     listed_tools = decision.messages[-1]["content"].partition("Memory:")[0]
     assert "weather" in listed_tools and examples.messages[-1]["content"].startswith(listed_tools)
@@ -62,7 +62,7 @@ def test_an_agent_warms_the_start_of_its_next_prompt_and_stores_nothing(llm, mod
     assert len(memory.conversation.all("t")) == 1
     model_server.script(NO_TOOL)
     agent.call_agent("Rain?", "t")
-    examples, warmed, decision, answer = model_server.requests
+    examples, _, warmed, decision, answer = model_server.requests
     assert examples.messages[:-1] == decision.messages[:-1]
     assert answer.messages[0]["content"].startswith(warmed.messages[0]["content"])
     assert "I keep bees." in warmed.text and "It is windy." in warmed.text and "greeting" not in warmed.text
@@ -71,7 +71,7 @@ def test_an_agent_warms_the_start_of_its_next_prompt_and_stores_nothing(llm, mod
 def test_a_chat_panel_warms_the_model_and_shows_its_progress(llm, model_server, memory):
     panel = ChatPanel(Agent(memory, llm, extract_entities=False))
     wait_for_background()
-    assert [asked.max_tokens for asked in model_server.requests] == [1, 1]
+    assert [asked.max_tokens for asked in model_server.requests] == [1, 1, 1]
     shown = []
     panel._arriving.observe(lambda change: shown.append(change.new), "value")
     model_server.script(after_reading(1900, NO_TOOL), after_reading(40, "Wet."))
