@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Protocol
 
-from ..retrieval.dates import THE_PAST
+from ..retrieval.dates import OUR_TALK, THE_PAST
 from ..retrieval.hits import Hit
 from ..retrieval.messages import FEW_MESSAGES
 from ..text import estimate_tokens
@@ -128,7 +128,10 @@ class Recaller:
         found = self._memory.conversation.recall(request.query, k, request.skip | outdated)
         found = [hit for hit in found if str(hit.metadata.get("to")) not in outdated]
         of_the_time = recalling.messages_of_the_time(self._memory.conversation, request, now)
-        hits = {hit.id: hit for hit in [*found[: recalling.BEST_BEFORE_A_TIME], *of_the_time, *found]}
+        leading = found[: recalling.BEST_BEFORE_A_TIME]
+        if of_the_time and OUR_TALK.search(request.query):  # an old message may only have the word "yesterday" in it
+            leading = [hit for hit in leading if "date" in hit.parts]
+        hits = {hit.id: hit for hit in [*leading, *of_the_time, *found]}
         whole = request.tokens // recalling.WHOLE_MESSAGE_TOKENS
         section = self._memory.conversation.recalled_section(list(hits.values()), whole)
         return replace(section, claim=recalling.CLAIM_OF_A_TIME) if of_the_time else section

@@ -1,6 +1,6 @@
 """The default agent learns facts, keeps the standing ones in sight, and recalls the time that it is asked about."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -169,6 +169,12 @@ def test_a_long_period_gets_the_start_of_each_of_its_conversations(memory):
     days = {f"t{day}": f"2026-11-{day:02}" for day in range(1, 11)}
     firsts = [talk(memory, thread_id, day, *["Kite."] * 30)[0] for thread_id, day in days.items()]
     assert recalled(memory, "What did we discuss since November?") >= set(firsts)
+
+
+def test_a_day_s_own_messages_come_before_old_ones_that_name_the_day(memory):
+    talk(memory, "old", "2026-10-06", "We did discuss the survey yesterday.")
+    [boat] = talk(memory, "new", memory.stamps.now() - timedelta(days=1), "I need a name for my boat.")
+    assert memory.context("What did we discuss yesterday?").hits[0].id == boat
 
 
 def test_yesterday_is_the_user_s_own(open_as):
