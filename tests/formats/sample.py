@@ -1,11 +1,13 @@
 """A fictional memory with every kind of record. `python -m tests.formats.sample` saves it for a new format."""
 
+import asyncio
 import json
 from dataclasses import replace
 from pathlib import Path
 
 from helpers import Agent, Reply, Toolbox, ToolCall, WorkingMemory, open_memory
 from helpers.adapters.langgraph import LangGraphStore
+from helpers.adapters.openai_agents import MemorySession
 from helpers.engine import MemoryEngine
 from helpers.mail import Calendar, Mail, Mailbox
 from helpers.memory.adding.adder import Batch
@@ -19,6 +21,7 @@ from tests.support.models import FunctionModel
 
 FOLDER = Path(__file__).parent
 CORES = [{"core": "K1", "salt": 4.5}]
+PICTURE = {"role": "user", "content": [{"type": "input_image", "image_url": "https://example.com/core.png"}]}
 
 
 def open_sample(path, user="ana"):
@@ -90,6 +93,17 @@ def write_since_format_2(memory):
     Agent(memory, Scripted(call("refund", euros=40)), toolbox).call_agent("Pay it back.", "saturday")
 
 
+def write_since_format_3(memory):
+    memory.add([{"role": "user", "content": "My wifi password is sunflower."}], "wifi")
+    memory.add([{"role": "user", "content": "My gym word is marigold."}], "gym")
+    asked = {"role": "user", "content": "What are my wifi password and my gym word?"}
+    memory.add([asked, {"role": "assistant", "content": "They are sunflower and marigold."}], "passwords")
+    memory.trash.put(memory.conversation.all("gym")[0].id)
+    for since in ("2024-01-01", "2026-01-01"):
+        memory.remember("I live in Oslo.", "home", since=since)
+    asyncio.run(MemorySession(memory, "session").add_items([PICTURE]))
+
+
 def refund(euros: int) -> str:
     """Pay money back."""
     return f"Paid {euros} euros."
@@ -101,11 +115,15 @@ def write_sample(database, export):
     with open_sample(database) as memory:
         for write in (write_messages, write_knowledge, write_work, write_extensions, write_since_format_2):
             write(memory)
+        write_since_format_3(memory)
         export_memory(memory, export)  # which refuses to write over a released one
         memory.stores.database.erase_traces()
 
 
 if __name__ == "__main__":
     if (FOLDER / f"{FORMAT_VERSION}.sqlite").exists():
-        raise SystemExit(f"Format {FORMAT_VERSION} has its sample, which must never change. Raise FORMAT_VERSION.")
+        raise SystemExit(
+            f"Format {FORMAT_VERSION} has its sample, which must never change once it is released. Raise "
+            f"FORMAT_VERSION. If the format is not released yet, delete {FOLDER / str(FORMAT_VERSION)}.* instead."
+        )
     write_sample(FOLDER / f"{FORMAT_VERSION}.sqlite", FOLDER / f"{FORMAT_VERSION}.jsonl")

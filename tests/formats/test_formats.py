@@ -1,5 +1,6 @@
 """A database and an export of each released format open whole. The files in formats/ are never written again."""
 
+import asyncio
 import re
 import shutil
 import sqlite3
@@ -10,6 +11,7 @@ import pytest
 
 from helpers import Agent, WorkingMemory
 from helpers.adapters.langgraph import LangGraphStore
+from helpers.adapters.openai_agents import MemorySession
 from helpers.engine import MemoryEngine
 from helpers.mail import Calendar, Mailbox
 from helpers.paths import PACKAGE, ROOT
@@ -17,7 +19,7 @@ from helpers.stamps import PinnedStamps
 from helpers.stores.format import FORMAT_VERSION
 from helpers.transfer import import_memory
 from helpers.transfer.archive import read_lines
-from tests.formats.sample import CORES, FOLDER, open_sample, refund, write_sample
+from tests.formats.sample import CORES, FOLDER, PICTURE, open_sample, refund, write_sample
 from tests.support.models import FunctionModel
 
 each_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -92,8 +94,24 @@ def check_since_format_2(memory):
     assert [step.result for step in agent.approve("saturday").steps] == ["Paid 40 euros."]
 
 
+def check_since_format_3(memory):
+    def answer():
+        return memory.conversation.all("passwords")[-1].content
+
+    assert answer() == "They are sunflower and [forgotten]."
+    memory.trash.restore(memory.trash.all()[-1].id)
+    memory.forget_thread("wifi")
+    assert answer() == "They are [forgotten] and marigold."
+    memory.stamps.seed = "moving"
+    memory.remember("I live in Lyon.", "home", since="2025-01-01")
+    assert memory.facts.current("home").content == "I live in Oslo."
+    assert asyncio.run(MemorySession(memory, "session").get_items()) == [PICTURE]
+
+
 def check_whole(memory, version):
     check_messages(memory)
+    if version >= 3:
+        check_since_format_3(memory)
     if version >= 2:
         check_since_format_2(memory)
     for check in (check_extensions, check_work, check_knowledge):
