@@ -10,6 +10,7 @@ from ...models.chat import ChatModel
 from ...retrieval.dates import resolve_dates
 from ...retrieval.hits import interleave
 from ...retrieval.message import Message
+from ...text import contains_phrase
 from ..conversation import ConversationMemory
 from ..entities.graph import EntityGraph
 from ..entities.record import Entity, Relation
@@ -80,8 +81,10 @@ class Learner:
         for statement in (each for each in found.facts if each.fact.strip()):
             if message := stated_in(statement, said):
                 statements.append((statement, message))
-            else:
+            elif any(contains_phrase(each.text, statement.quote) for each in said):  # a real fact may be lost
                 warn("The model offered a fact that the user's words do not bear out, so it was not stored.")
+            else:
+                logger.info("The model offered a fact with words that the user did not say, so it was not stored.")
         facts: list[Fact] = []
         for each in said:  # one at a time, because a later message may correct an earlier one
             if its_own := [pair for pair in statements if pair[1] is each]:

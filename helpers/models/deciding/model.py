@@ -34,7 +34,7 @@ from .situation import ASK, REPLY, Situation, situation_of
 
 DECISION_TOKENS = 140
 ONLY_ON_REQUEST = "forget_memory"  # a remark may lead to any other tool, such as one that takes a note
-FEW_PASSAGES = 3  # shown more, a small model retells them all, until its answer is cut off
+FEW_PASSAGES = 1  # shown more, a small model retells them all, until its answer is cut off
 # Characters for each item of memory, and worked examples. A small window gets the first of these that fits.
 PROMPT_SIZES = ((400, len(EXAMPLES)), (150, len(EXAMPLES)), (150, 4), (60, 0))
 
