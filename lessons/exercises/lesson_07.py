@@ -1,6 +1,7 @@
 """Checks, hints and solutions for lesson 07. Try the exercises before you read on."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from random import Random
 from types import SimpleNamespace
 from typing import Any
@@ -24,6 +25,76 @@ def bare_agent(**parts: Any) -> Any:
     bare = object.__new__(agent.Agent)
     vars(bare).update(parts)
     return bare
+
+
+# choose_memories
+
+Scored = list[tuple[str, float]]  # texts with their scores, best first
+
+
+def choosing(answer: Callable, scored: Scored, shown: str, budget: int) -> list[str]:
+    hits = [agent.Hit(text, text, {}, score) for text, score in scored]
+    return [hit.text for hit in answer(hits, shown, budget)]
+
+
+def choose_until_one_is_too_long(hits: list, shown: str, budget: int) -> list:
+    chosen = []
+    for hit in agent.choose_memories(hits, shown, 10**6):
+        budget -= agent.count_tokens(hit.text)
+        if budget < 0:
+            break
+        chosen.append(hit)
+    return chosen
+
+
+def choose_each_that_fits_alone(hits: list, shown: str, budget: int) -> list:
+    return [hit for hit in hits if agent.choose_memories([hit], shown, budget)]
+
+
+def some_hits(random: Random) -> tuple[Scored, str, int]:
+    scores = sorted((round(random.random(), 2) for _ in range(random.randint(0, 6))), reverse=True)
+    scored = [(f"Note {number}" + "." * random.randint(1, 30), score) for number, score in enumerate(scores)]
+    return scored, " ".join(text for text, _ in scored if random.random() < 0.2), random.randint(0, 20)
+
+
+# search_memory and forget_memory
+
+SAID = ["My cat is Pixel", "My bike is red", "The red door code is 12", "I catalogue moths"]
+
+
+def agent_that_heard(texts: list[str]) -> Any:
+    memory = solution("memory").MemoryManager(scratch_stores(), None, "")
+    for number, text in enumerate(texts):
+        memory.write_conversational_memory([says("user", text)], f"thread {number}")
+    return bare_agent(memory=memory)
+
+
+def searching(answer: Callable, texts: list[str], query: str) -> str:
+    return answer(agent_that_heard(texts), query)
+
+
+def search_with_an_empty_result(self: Any, query: str) -> str:
+    return "\n".join(self.find_personal(query, "", 3 * agent.PERSONAL_TOKENS))
+
+
+def forgetting(answer: Callable, texts: list[str], words: str) -> list[str]:
+    """Return the texts that are still stored."""
+    forgetful = agent_that_heard(texts)
+    with suppress(LookupError, ValueError):
+        answer(forgetful, words)
+    left = {hit.text for hit in forgetful.memory.stores.search("personal", "anything", len(texts))}
+    return [text for text in texts if text in left]
+
+
+def forget_with(test: Callable[[str, str], bool]) -> Callable:
+    def forget_memory(self: Any, words: str) -> None:
+        agent.forget(self.memory.stores, lambda text: test(words, text))
+
+    return forget_memory
+
+
+def some_words(random: Random) -> tuple[list[str], str]:
+    return random.sample(SAID, 3), " ".join(random.sample(["red", "cat", "my", "code", "is"], random.randint(1, 2)))
 
 
 # build_messages
@@ -168,7 +239,23 @@ def some_turn(random: Random) -> tuple[str, str, list[str]]:
 ASKED = {"instructions": "Be brief.", "request": "Why?"}
 THREAD = ["user: Find it", "assistant: Done"]
 
+CAT, BIKE, DOOR, MOTHS = SAID
+
 PIECES = [
+    Exercise(
+        solution=agent.choose_memories,
+        observe=choosing,
+        wrong=[choose_until_one_is_too_long, choose_each_that_fits_alone],
+        hint="Loop over the hits, and keep track of the budget that is left. Take a hit if it passes all three tests, "
+        "and subtract its tokens. Otherwise go on to the next: do not leave the loop.",
+        generate=some_hits,
+        cases=[
+            Case([(CAT, 0.6), (BIKE, 0.1)], "", 50, expect=[CAT], why="a poor match would only distract"),
+            Case([(CAT, 0.6), (BIKE, 0.5)], f"user: {CAT}", 50, expect=[BIKE], why="the window has one already"),
+            Case([(CAT, 0.6), (BIKE, 0.5)], "", 7, expect=[CAT], why="each has 4 tokens, so only one fits"),
+            Case([(DOOR, 0.6), (BIKE, 0.5)], "", 4, expect=[BIKE], why="the best is too long, and the next just fits"),
+        ],
+    ),
     Exercise(
         solution=agent.build_messages,
         observe=with_the_other_parts_empty,
@@ -250,6 +337,34 @@ PIECES = [
                 "Find it", "Done", ["find"], expect={"thread": THREAD, "workflows": {"Find it": "find"}}, why="a tool"
             ),
             Case("Find it", "Done", [], expect={"thread": THREAD, "workflows": {}}, why="no tool, so no workflow"),
+        ],
+    ),
+    Exercise(
+        solution=agent.Agent.search_memory,
+        observe=searching,
+        wrong=[search_with_an_empty_result],
+        hint='Call self.find_personal(query, "", 3 * PERSONAL_TOKENS), and join the texts with "\\n".',
+        generate=some_words,
+        cases=[
+            Case(SAID, "red", expect=f"{BIKE}\n{DOOR}", why="two threads have it"),
+            Case(SAID, "zebra", expect="Nothing matches.", why="an empty result would tell the model nothing"),
+        ],
+    ),
+    Exercise(
+        solution=agent.Agent.forget_memory,
+        observe=forgetting,
+        wrong=[
+            forget_with(lambda words, text: all(agent.is_mentioned(word, text) for word in words.split())),
+            forget_with(lambda words, text: any(agent.is_mentioned(word, text) for word in words.split())),
+            forget_with(lambda words, text: bool(words.split()) and all(word in text for word in words.split())),
+        ],
+        hint="Split the words, and use all(is_mentioned(word, text) for word in ...). But all([]) is True, so with "
+        "no words that test would delete everything.",
+        generate=some_words,
+        cases=[
+            Case(SAID, "code red", expect=[CAT, BIKE, MOTHS], why="only one text has both words"),
+            Case(SAID, "cat", expect=[BIKE, DOOR, MOTHS], why="a part of a longer word does not count"),
+            Case(SAID, " ", expect=SAID, why="with no words, nothing may be deleted"),
         ],
     ),
 ]

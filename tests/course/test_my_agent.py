@@ -21,7 +21,11 @@ def last_sent(asked):
 
 
 def offered(asked):
-    return [tool["function"]["name"] for tool in asked.body["tools"]]
+    """The tools of a request, less the three that every request must have."""
+    names = [tool["function"]["name"] for tool in asked.body["tools"]]
+    for name in ("store_memory", "search_memory", "forget_memory"):
+        names.remove(name)
+    return names
 
 
 def test_a_full_thread_compacts_and_the_model_can_expand_it(agent, model_server, capsys):
@@ -61,8 +65,42 @@ def test_a_memory_tool_is_offered_only_when_it_has_something_to_do(agent, model_
     for query in ("What are the main takeaways?", "Summarize this conversation.", "What came first?"):
         agent.call_agent(query, "chat")
     first, second, *_, last = model_server.requests
-    assert "tools" not in first.body
+    assert offered(first) == []
     assert offered(second) == ["summarize_and_store"] and offered(last) == ["expand_summary"]
+
+
+def test_what_was_said_in_one_thread_reaches_another_with_its_correction_last(agent, model_server):
+    for thread_id, text in {"a": "My desk is in room 4.", "b": "Sorry, my desk has moved to room 9."}.items():
+        agent.call_agent(text, thread_id)
+    agent.call_agent("Which room is my desk in?", "c")
+    system = model_server.requests[-1].body["messages"][0]["content"]
+    assert system.endswith("- My desk is in room 4.\n- Sorry, my desk has moved to room 9.")
+    assert agent.recall("Which room is my desk in?", "a")["personal"].count("room 4") == 0  # the thread shows it
+
+
+def test_forgetting_reaches_every_store_and_keeps_the_rest(agent, model_server):
+    model_server.script(call("store_memory", text="The door code is tulip."), "Tulip, noted.", "Nice.")
+    agent.call_agent("Remember that my door code is tulip.", "chat")
+    agent.call_agent("I keep bees.", "chat")
+    agent.memory.write_entity("Door", "system", "its code is tulip")
+    model_server.script("The door code is tulip.", call("forget_memory", words="door code"), "Tulip is forgotten.")
+    summary_id = solution("context").summarize_conversation(agent.memory, "chat")
+    agent.call_agent("Forget my door code, tulip.", "chat")
+
+    stores = agent.memory.stores
+    rows = [stores.engine.connect().execute(table.select()).all() for table in (stores.conversation, stores.tool_log)]
+    assert "tulip" not in str([rows, [store.store for store in stores.vectors.values()]]).lower()
+    assert agent.expand_summary(summary_id).endswith("user: I keep bees.\nassistant: Nice.")
+    assert agent.search_memory("bees") == "I keep bees."
+
+
+def test_forgetting_leaves_another_user_alone_and_says_that_nothing_matched(agent):
+    agent.memory.write_conversational_memory([{"role": "user", "content": "I keep bees."}], "chat")
+    agent.memory.stores.user_id = "ben"
+    with pytest.raises(LookupError, match="nothing was forgotten"):
+        agent.forget_memory("bees")
+    agent.memory.stores.user_id = "ana"
+    assert agent.search_memory("bees") == "I keep bees." and agent.memory.read_conversational_memory("chat")
 
 
 def test_a_tools_error_goes_back_and_the_limit_ends_the_loop(agent, model_server):

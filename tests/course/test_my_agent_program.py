@@ -49,13 +49,13 @@ def embedding_server(model_server):
 
 
 def remembers_through_a_restart(chat, server, **settings):
-    server.script(call("save_note", text="The freezer code is 4471-K."), "I have saved it.")
+    server.script(call("store_memory", text="The freezer code is 4471-K."), "I have saved it.")
     done = chat("Note my freezer code.\n", "first", **settings)
     assert (done.returncode, done.stderr) == (0, "") and "agent> I have saved it." in done.stdout
 
     server.requests.clear()
     chat("What is the freezer code?\n", "second", **settings)
-    assert "[note] The freezer code is 4471-K." in server.requests[0].body["messages"][0]["content"]
+    assert "- The freezer code is 4471-K." in server.requests[0].body["messages"][0]["content"]
     return server.requests[0].body
 
 

@@ -62,7 +62,7 @@ def test_recalled_text_does_not_multiply(memory, llm, model_server):
     agent = Agent(memory, llm, extract_entities=False, extensions=[LearnFacts()])
     for said in ["I own a kayak", *["ok"] * 10]:  # the answer and the extraction both keep echoing the fact
         model_server.script("You own a kayak.", quoting({"own a kayak": "The user owns a kayak."}))
-        assert len(agent.call_agent(said, "t").warnings) == (said == "ok")  # which says that a fact was not stored
+        assert not agent.call_agent(said, "t").warnings  # the echo is the assistant's, so nothing of the user's is lost
     [fact] = memory.facts.all()
     assert (memory.facts.store.count(), len(fact.origins)) == (1, 1)
     assert fact.origins[0].message_ids == (memory.conversation.all("t")[0].id,)

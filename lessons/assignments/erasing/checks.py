@@ -7,7 +7,7 @@ from hypothesis import example
 from hypothesis import strategies as st
 from sqlalchemy import insert
 
-KINDS = ["knowledge_base", "workflow", "toolbox", "entity", "summary"]
+KINDS = ["knowledge_base", "workflow", "toolbox", "entity", "summary", "personal"]
 sizes = st.integers(1, 4)
 
 

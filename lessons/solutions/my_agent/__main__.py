@@ -53,15 +53,7 @@ def make_agent(engine: Engine, connection: PoolProxiedConnection) -> Agent:
 
     memory = MemoryManager(StoreManager(engine, open_store, user_id="me", prefix="MY_"), client, MODEL)
     memory.ask = partial(memory.ask, **options_for(MODEL))
-    toolbox = Toolbox(memory)
-
-    @toolbox.register_tool
-    def save_note(text: str) -> str:
-        """Save a fact or a note, to be remembered in later conversations."""
-        memory.write_knowledge_base(text, source="note")
-        return "Saved."
-
-    return Agent(memory, toolbox, int(window), extract_entities=False)  # `answer` does that, once it has printed
+    return Agent(memory, Toolbox(memory), int(window), extract_entities=False)  # `answer` does that, after printing
 
 
 def answer(agent: Agent, query: str, thread_id: str) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -106,6 +107,14 @@ class MemoryManager:
         """Add messages, each with a role and a content, to a thread. Either all are stored or none is."""
         statement = insert(self.stores.conversation).values(user_id=self.stores.user_id, thread_id=thread_id)
         write_all(self.stores.engine, [statement.values(role=m["role"], content=m["content"]) for m in messages])
+        for message in messages:
+            if message["role"] == "user":
+                self.write_personal(message["content"])
+
+    def write_personal(self, text: str) -> None:
+        """Store something that the user said, or a note about them, so that any thread can find it by meaning."""
+        for part in chunk(text):
+            self.stores.add("personal", part, part, written=time.time())
 
     def read_conversational_memory(self, thread_id: str, limit: int | None = None) -> list[Row]:
         """Return the rows of a thread that no summary has replaced, oldest first."""

@@ -20,6 +20,7 @@ VECTOR_TABLES = {
     "toolbox": "TOOLBOX_MEMORY",
     "entity": "ENTITY_MEMORY",
     "summary": "SUMMARY_MEMORY",
+    "personal": "PERSONAL_MEMORY",  # the user's own words, from every thread; lesson 07 searches them
 }
 
 
