@@ -81,10 +81,10 @@ class Learner:
         for statement in (each for each in found.facts if each.fact.strip()):
             if message := stated_in(statement, said):
                 statements.append((statement, message))
-            elif any(contains_phrase(each.text, statement.quote) for each in said):  # a real fact may be lost
-                warn("The model offered a fact that the user's words do not bear out, so it was not stored.")
+            elif any(contains_phrase(each.asked, statement.quote) for each in said):
+                logger.info("The model quoted the assistant for a fact, which was not stored.")
             else:
-                logger.info("The model offered a fact with words that the user did not say, so it was not stored.")
+                warn("The model offered a fact that the user's words do not bear out, so it was not stored.")
         facts: list[Fact] = []
         for each in said:  # one at a time, because a later message may correct an earlier one
             if its_own := [pair for pair in statements if pair[1] is each]:
