@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks import chats, corrections, hnsw, locomo, recall, speed, toole
+from benchmarks import chats, corrections, days, embedders, hnsw, locomo, prefix, recall, speed, toole
 from helpers import InvalidInputError
 from helpers.course.cli.main import app
 from helpers.evaluation import Question
@@ -22,6 +22,7 @@ SAMPLE = {
         ],
         "session_2_date_time": "2:00 pm on 9 May, 2023",
     },
+    "observation": {"session_1_observation": {"Ana": [["Ana has a red kite.", "D1:1"]]}},
     "qa": [
         *({"question": "Which kite?", "evidence": ["D1:1; D1:2", "D9:9"], "category": n} for n in range(1, 6)),
         {"question": "Lost?", "evidence": ["D9:9"], "category": 1},
@@ -52,6 +53,24 @@ def test_locomo_counts_turns(tmp_path, capsys):
     table = rows(capsys)
     assert table["Keyword"] == ["0.500"] * 7 and table["Hybrid (the default)"] == ["1.000"] * 7
     assert table["`memory.context`"] == ["1.000"] * 7
+
+
+def test_a_day_is_asked_about_in_three_ways(tmp_path, capsys):
+    (tmp_path / "locomo10.json").write_text(json.dumps([SAMPLE, SAMPLE]))
+    days.main(["--data", str(tmp_path)])
+    assert list(rows(capsys).values())[1:] == [["1.000"] * 3] * 3
+
+
+def test_the_prefix_benchmark_learns_its_statements_and_counts_only_new_tokens(memory):
+    measured = prefix.converse(memory, SAMPLE)
+    assert {fact.content for fact in memory.facts.all()} == {*prefix.STATEMENTS, "Ana has a red kite."}
+    assert all(0 < turn.new_tokens < turn.tokens / 2 for turn in measured)
+
+
+def test_each_language_has_the_same_number_of_facts_and_each_title_exists():
+    assert {len(pairs) for pairs in embedders.PAIRS.values()} == {15}
+    titles = [paper["title"] for paper in embedders.load_papers()][: embedders.PAPERS]
+    assert all(any(words in title for title in titles) for words in embedders.TITLE_WORDS.values())
 
 
 def test_a_context_counts_only_the_evidence_that_it_shows_whole(memory):

@@ -83,9 +83,10 @@ class CheckpointMemory(StateKind):
         return [_checkpoint(state) for state in self._state.all(self.shelf, thread_id)]
 
     def begin(self, request_id: str, thread_id: str, query: str) -> Checkpoint:
-        """Store the first checkpoint of a turn."""
+        """Store the first checkpoint of a turn, in the transaction that has its request. So that needs no check."""
         checkpoint = Checkpoint(request_id, thread_id, query, message_ids=[request_id], owner=secrets.token_hex(8))
-        self._scope.save(self, [self.new(request_id, _value(checkpoint), thread_id)], Sources([request_id], thread_id))
+        self._state.insert(self.shelf, request_id, _value(checkpoint), thread_id)
+        self._scope.origins.insert([(checkpoint.record_id, Sources([request_id], thread_id).origin)])
         return checkpoint
 
     def insert(self, records: Sequence[State], vectors: Sequence[Row]) -> None:

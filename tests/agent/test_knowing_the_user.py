@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from helpers import Agent
+from helpers import Agent, open_memory
 from helpers.stamps import PinnedStamps
 from tests.support.embeddings import BagOfWords
 from tests.support.model_server import call
@@ -155,6 +155,7 @@ def history(memory):
         ("2026年12月22日我们聊了什么？", "22nd"),
     ],
 )
+@pytest.mark.every_database
 def test_a_question_about_a_time_gets_that_conversation(memory, history, question, conversation):
     remember_many(memory, 25)
     assert recalled(memory, question, thread_id="new") >= set(history[conversation])
@@ -165,6 +166,7 @@ def test_a_request_that_only_names_a_day_does_not_get_its_conversation(memory, h
     assert len(recalled(memory, request_)) <= 4
 
 
+@pytest.mark.every_database
 def test_a_long_period_gets_the_start_of_each_of_its_conversations(memory):
     days = {f"t{day}": f"2026-11-{day:02}" for day in range(1, 11)}
     firsts = [talk(memory, thread_id, day, *["Kite."] * 30)[0] for thread_id, day in days.items()]
@@ -177,6 +179,7 @@ def test_a_day_s_own_messages_come_before_old_ones_that_name_the_day(memory):
     assert memory.context("What did we discuss yesterday?").hits[0].id == boat
 
 
+@pytest.mark.every_database
 def test_yesterday_is_the_user_s_own(open_as):
     evening = PinnedStamps("seed", datetime(2026, 12, 31, 2, tzinfo=UTC))  # 18:00 on the 30th in Los Angeles
     memory = open_as("ana", stamps=evening, timezone="America/Los_Angeles")
@@ -210,6 +213,7 @@ def test_the_turn_that_compacts_recalls_a_message_that_it_summarised(memory):
 
 
 @pytest.mark.parametrize("kind", ["knowledge_base", "conversation"])
+@pytest.mark.every_database
 def test_a_version_finds_its_own_note(memory, kind):
     versions = ["3.1.4", "3.4.1", "4.3.1"]
     for version in versions:
@@ -226,8 +230,14 @@ class NarrowEmbeddings(BagOfWords):
         return [(3 * sum(vector)) ** 0.5, *vector[1:]]
 
 
-def test_the_floors_of_relevance_follow_the_embedder(open_as):
-    memory = open_as("ana", embeddings=NarrowEmbeddings(salt="narrow"), namespace="NARROW")
+@pytest.fixture
+def narrow_memory():
+    with open_memory(":memory:", "ana", NarrowEmbeddings()) as memory:
+        yield memory
+
+
+def test_the_floors_of_relevance_follow_the_embedder(narrow_memory):
+    memory = narrow_memory
     [titan, _] = memory.write_knowledge_base(["Titan has lakes of methane.", "Kernels compile slowly."])
     talk(memory, "old", "2026-10-06", "My kite broke.")
     memory.write_workflow("Find the wind", ["forecast()"], "Calm")
