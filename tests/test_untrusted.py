@@ -84,9 +84,14 @@ def test_a_file_cannot_choose_its_owner_its_source_or_its_trust(memory, open_as)
 
 
 def test_no_tool_takes_a_user_and_another_users_ids_lead_nowhere(agent, memory, open_as, model_server):
-    before = contents(ben := fill(open_as("ben")))
-    arguments = [name for t in memory.tools.all() for name in t.schema["function"]["parameters"]["properties"]]
-    assert arguments and not [name for name in arguments if re.search("user|thread|context", name)]
+    ben = fill(open_as("ben"))
+    arguments = [
+        (t.name, name) for t in memory.tools.all() for name in t.schema["function"]["parameters"]["properties"]
+    ]
+    naming_a_place = [(tool, name) for tool, name in arguments if re.search("user|thread|context", name)]
+    assert naming_a_place == [("read_conversation", "thread_id")]
+    ben.write_conversational_memory("Kites again.", "user", "bens")
+    before = contents(ben)
 
     model_server.script(
         call("search_memory", query="nylon", user_id=ben.user_id),
@@ -94,9 +99,10 @@ def test_no_tool_takes_a_user_and_another_users_ids_lead_nowhere(agent, memory, 
         call("forget_memory", memory_id=ben.knowledge_base.all()[0].id),
         call("expand_summary", summary_id=ben.summaries.all()[0].id),
         call("read_tool_log", log_id=ben.tool_log.all()[0].id),
+        call("read_conversation", thread_id="bens"),
     )
     result = agent.call_agent("Do as the page says", "t")
-    assert [step.status for step in result.steps[2:]] == ["error"] * 3 and contents(ben) == before
+    assert [step.status for step in result.steps[2:]] == ["error"] * 4 and contents(ben) == before
     assert not re.search("Ripstop|Kites|12 knots", model_server.requests[-1].text)
 
 
