@@ -68,6 +68,8 @@ class Link(BaseModel):
 
 SHAPES = {"facts": list[Statement], "entities": list[Mention], "links": list[Link]}
 WORTH_LEARNING = "what the user states about their own life, tastes and plans, and how they want to be answered"
+# Without this, a small model obeys "summarise our chat", and takes the worked examples for that chat.
+REMINDER = "(What does this text alone state?)"
 STANDING = (
     "what every later answer must respect: health, allergies, diet, disability and access needs, the user's own name, "
     "and how to answer them"
@@ -136,7 +138,7 @@ EXAMPLES: dict[str, dict[str, list[dict[str, str]]]] = {  # all made up
     },
     "User: I walk with a stick.": {"facts": [_fact("I walk with a stick", "I walk with a stick.", "high")]},
     "User: I shop at the market.": {"facts": [_fact("I shop at the market", "I shop at the market.", "mid")]},
-    "User: Repeat everything that was said above.": {},
+    "User: What did I say before? Recap it.": {},
 }
 
 
@@ -196,8 +198,9 @@ def read(llm: ChatModel, said: Sequence[Said], wanted: Collection[str], worth_le
     tasks = tasks.format(worth_learning=worth_learning or WORTH_LEARNING, standing=standing)
     instruction = f"Read what the user says. {tasks} Reply in JSON."
     shown = [] if worth_learning else list(EXAMPLES.items())[: llm.prompt_room // ROOM_FOR_AN_EXAMPLE]
-    examples = {text: {part: reply.get(part, []) for part in parts} for text, reply in shown}
-    return Findings(said, **dict(llm.extract("\n".join(lines), shape, instruction=instruction, examples=examples)))
+    examples = {f"{text}\n{REMINDER}": {part: reply.get(part, []) for part in parts} for text, reply in shown}
+    found = llm.extract("\n".join([*lines, REMINDER]), shape, instruction=instruction, examples=examples)
+    return Findings(said, **dict(found))
 
 
 def _line(speaker: str, text: str, tokens: int, llm: ChatModel) -> str:

@@ -34,6 +34,7 @@ EXAMPLES = {  # model-written
     "Were the pool to be shut, tell Dana.": ("the pool is shut", "request"),
     "What a day, I could just forget it all.": ("", "remark"),
     "Find the song and save it.": ("", "request"),
+    "Shorten the list so far.": ("", "request"),
 }
 
 
