@@ -132,7 +132,7 @@ def test_no_call_is_made_twice_though_the_plan_repeats_it(llm, model_server, mem
         return "Receipt 12."
 
     twice = Say(calls=(("pay", '{"bill": "b7"}'), ("pay", '{"bill":"b7"}')))
-    model_server.script(decide("pay", "pay"), REQUEST, twice, decide("pay"), again, "It is paid.")
+    model_server.script(decide("pay", "pay"), REQUEST, twice, again, "It is paid.")
     result = Agent(memory, llm, toolbox, extract_entities=False).call_agent("Pay b7.", "t")
     assert (result.answer, paid) == ("It is paid.", ["b7"])
 
@@ -148,13 +148,14 @@ def test_no_call_is_made_twice_though_the_plan_repeats_it(llm, model_server, mem
 def test_a_later_action_is_decided_again_on_the_results_so_far(llm, model_server, memory, toolbox, listed, then, steps):
     toolbox.register_tool(lambda: listed, name="bills", description="List the bills.")
     toolbox.register_tool(lambda bill: "Receipt 12.", name="pay", description="Pay a bill.")
-    model_server.script(decide("bills", "pay"), REQUEST, call("bills"), *then, "That is all.")
+    reading = {"only_if": "a bill is due", "kind": "request"}
+    model_server.script(decide("bills", "pay"), reading, decide("bills", "pay"), call("bills"), *then, "That is all.")
     result = Agent(memory, llm, toolbox, extract_entities=False).call_agent("If a bill is due, pay it.", "t")
     assert ([str(step) for step in result.steps], result.answer) == (steps, "That is all.")
-    again = model_server.requests[3]
+    again = model_server.requests[4]
     assert f"Done so far:\n- bills: {listed}" in again.messages[-1]["content"]
     assert set(again.schema["properties"]["actions"]["items"]["enum"]) - {ASK} == {"pay", REPLY}
-    assert result.usage.input_tokens == (4 + len(then)) * INPUT_TOKENS  # the plan itself is asked for once
+    assert result.usage.input_tokens == (5 + len(then)) * INPUT_TOKENS  # no later round asks for the plan again
 
 
 @pytest.mark.parametrize(("then", "paid"), [([decide("pay"), call("pay", bill="b7")], ["b7"]), ([decide(REPLY)], [])])
@@ -172,6 +173,14 @@ def test_a_condition_that_the_plan_overlooked_is_checked_first(llm, model_server
     assert checked.messages[-1]["content"].endswith("- bills: b7 is listed\nCondition: b7 is due. Is it true?")
 
 
+def test_a_plan_with_no_condition_is_followed_to_its_end(llm, model_server, memory, toolbox):
+    toolbox.register_tool(lambda: "b7", name="bills", description="List the bills.")
+    toolbox.register_tool(lambda bill: "Receipt 12.", name="pay", description="Pay a bill.")
+    model_server.script(decide("bills", "pay"), REQUEST, call("bills"), call("pay", bill="b7"), "It is paid.")
+    result = Agent(memory, llm, toolbox, extract_entities=False).call_agent("Find my bill and pay it.", "t")
+    assert ([step.name for step in result.steps], result.answer) == (["bills", "pay"], "It is paid.")
+
+
 def test_a_remark_forgets_nothing(llm, model_server, memory):
     locker = memory.remember("My locker is 57.")
     model_server.script(decide("forget_memory"), {"only_if": "", "kind": "remark"}, "I see.")
@@ -185,7 +194,7 @@ def test_a_failed_call_is_noted_whatever_the_model_claims(llm, model_server, mem
     code = memory.remember("My gym code is 4417.")
     model_server.script(decide("forget_memory"), REQUEST, call("forget_memory", **arguments), "I have forgotten it.")
     result = Agent(memory, llm, extract_entities=False).call_agent("Forget my gym code.", "t")
-    assert result.answer.startswith("I have forgotten it.\n\n(Note: forget_memory did not succeed. ")
+    assert result.answer.startswith("I have forgotten it.\n\n(Note: forget_memory gave an error. ")
     assert "nothing was forgotten" in result.answer.lower()
     assert model_server.requests[-1].messages[-1]["content"] == FAILED_HINT
     assert memory.find(code) and memory.trash.all() == []

@@ -2,8 +2,8 @@
 
 Left to itself, such a model often says that it has saved something, and calls no tool. It also cannot tell from a
 result whether its work is done. So one request shows memory and the conversation, and asks only for a list of actions.
-Each round then sends the agent's own prompt, with the next tool on that list, or with none. Before a later action, the
-model is shown the results so far and is asked again, because the action may depend on them.
+Each round then sends the agent's own prompt, with the next tool on that list, or with none. If the request has a
+condition, the model is shown the results so far before each later action, and is asked again.
 """
 
 import json
@@ -41,7 +41,7 @@ PROMPT_SIZES = ((400, len(EXAMPLES)), (150, len(EXAMPLES)), (150, 4), (60, 0))
 CALL_HINT = "Call {name} now."
 CALL_AGAIN_HINT = "If my request needs a different call of {name} as well, make it now."
 ASK_HINT = "(Your note on my message: {reason}) Ask me for what is missing, in one short question."
-FAILED_HINT = "The call failed. Tell me that it was not done, and why."
+FAILED_HINT = "The call gave an error. Tell me exactly what the error says."
 BRIEF_HINT = "Reply to my message in a few sentences."
 
 
@@ -112,7 +112,7 @@ class DecidingModel(ModelWrapper):
         action = next_action(plan.actions, made)
         if action == ASK and ASK_USER in tool_names:
             action = ASK_USER
-        if action in tool_names and any(call["name"] != ASK_USER for call, _ in made):
+        if plan.condition and action in tool_names and any(call["name"] != ASK_USER for call, _ in made):
             messages = self._prompt_that_fits(request, plan.condition, with_results=True)
             again = self._ask(request, messages, schema=decision_schema([action]), max_tokens=DECISION_TOKENS)
             action = action if action in self._actions_in(again, tool_names) else REPLY
@@ -226,7 +226,7 @@ def _failures(request: Request) -> list[tuple[str, str]]:
 
 def _note_of_failures(request: Request) -> str:
     """Return what is added to an answer after a failed call, since a small model may say that it succeeded."""
-    return "".join(f"\n\n(Note: {name} did not succeed. {one_line(error, 200)})" for name, error in _failures(request))
+    return "".join(f"\n\n(Note: {name} gave an error. {one_line(error, 200)})" for name, error in _failures(request))
 
 
 def _without_repeats(calls: tuple[ToolCall, ...], request: Request) -> tuple[ToolCall, ...]:
