@@ -230,6 +230,14 @@ def test_a_summary_that_can_be_expanded_is_pointed_out(llm, model_server):
     assert "Only expand_summary" not in situation(llm.chat("Hi", [PAY], recalled=summary))
 
 
+def test_an_empty_memory_that_can_be_searched_is_pointed_out(llm, model_server):
+    model_server.default = lambda asked: decide(REPLY) if asked.schema else "Hello."
+    search = tool("search_memory", "Search.")
+    assert "Only search_memory" in situation(llm.chat("Hi", [search], recalled=Recalled({})))
+    assert "Only search_memory" not in situation(llm.chat("Hi", [search], recalled=Recalled({"fact": ("I row.",)})))
+    assert "Only search_memory" not in situation(llm.chat("Hi", [PAY], recalled=Recalled({})))
+
+
 @pytest.mark.parametrize(("passages", "hint"), [(1, ""), (8, BRIEF_HINT)])
 def test_an_answer_from_many_passages_is_asked_to_be_brief(llm, model_server, passages, hint):
     model_server.script(decide(REPLY), "It is about ice.")

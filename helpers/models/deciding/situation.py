@@ -19,6 +19,10 @@ OTHER_ACTIONS = (
     f"{ASK}: An argument is not given in the message, the conversation or memory.",
     f"{REPLY}: Memory has the answer, the user declines, or no tool fits.",
 )
+# Shown only "none", a small model may still say that memory has the answer.
+NOTHING_RECALLED = (
+    "Memory: nothing was recalled, so it has no answer. Only search_memory can find what was said before."
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,8 @@ class Situation:
 
     def __str__(self) -> str:
         parts = [_listed("Actions", [*self.tools, *OTHER_ACTIONS])] if self.tools else []
-        parts.append(_listed("Memory", self.memory))
+        can_search = any(tool.startswith("search_memory(") for tool in self.tools)
+        parts.append(NOTHING_RECALLED if can_search and not self.memory else _listed("Memory", self.memory))
         parts.append(_listed("Conversation", self.conversation))
         parts.append(f"New message: {self.message}")
         if self.has_summary:  # a small model otherwise takes the summary for the messages themselves
