@@ -78,6 +78,12 @@ def test_a_fact_without_evidence_is_dropped_with_a_warning(memory, llm, model_se
     assert current(memory) == [] and "not stored" in result.warnings[0]
 
 
+def test_a_name_that_is_only_asked_about_is_no_fact(memory, llm, model_server):
+    model_server.script("A port.", found("Bergen", "Bergen is a city."))
+    result = Agent(memory, llm).call_agent("Could you tell me a little about Bergen?", "t")
+    assert current(memory) == result.warnings == []
+
+
 def test_a_short_answer_is_read_with_its_question(memory, llm, model_server):
     history = [{"role": "assistant", "content": "Which plan are you on?"}, {"role": "user", "content": "The Pro one."}]
     model_server.script(found("The Pro one", "I am on the Pro plan."))

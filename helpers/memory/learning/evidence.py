@@ -27,13 +27,27 @@ def stated_in(statement: Statement, messages: Sequence[Said]) -> Said | None:
     return None
 
 
+def is_no_loss(statement: Statement, messages: Sequence[Said]) -> bool:
+    """Say whether a statement without evidence was plainly never the user's, so that nobody need be warned."""
+    quote = " ".join(words(statement.quote))
+    is_the_assistant_s = any(contains_phrase(said.asked, statement.quote) for said in messages)
+    is_only_asked_about = " " not in quote and any(_question_with(quote, said.text) for said in messages)
+    return is_the_assistant_s or is_only_asked_about
+
+
 def _is_a_question(quote: str, text: str) -> bool:
-    """Say whether a quote is most of a question. A model answers "Do I live in Lyon?" with a fact."""
+    """Say whether a quote is most of a question, or one word of it. A model answers "Who is Ada?" with a fact."""
+    question = _question_with(quote, text)
+    return bool(question) and (" " not in quote or 2 * len(quote) > len(question))
+
+
+def _question_with(quote: str, text: str) -> str:
+    """Return the words of the first clause that has this quote, if that clause is a question."""
     for clause in _CLAUSE.finditer(text):
         its_words = " ".join(words(clause[0]))
         if contains_phrase(its_words, quote):
-            return clause[1] in QUESTION_MARKS and 2 * len(quote) > len(its_words)
-    return False
+            return its_words if clause[1] in QUESTION_MARKS else ""
+    return ""
 
 
 def named_in(mention: Mention, messages: Sequence[Said]) -> Said | None:

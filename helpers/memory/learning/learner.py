@@ -10,7 +10,6 @@ from ...models.chat import ChatModel
 from ...retrieval.dates import resolve_dates
 from ...retrieval.hits import interleave
 from ...retrieval.message import Message
-from ...text import contains_phrase
 from ..conversation import ConversationMemory
 from ..entities.graph import EntityGraph
 from ..entities.record import Entity, Relation
@@ -19,7 +18,7 @@ from ..facts.memory import FACTS_TO_WEIGH, FactMemory
 from ..facts.strength import IMPORTANCE
 from ..origins import Origin, Sources
 from ..scope import Scope
-from .evidence import named_in, stated_in
+from .evidence import is_no_loss, named_in, stated_in
 from .extraction import Findings, Said, Statement, read
 from .judge import Verdict, compare, with_own_words
 
@@ -81,8 +80,8 @@ class Learner:
         for statement in (each for each in found.facts if each.fact.strip()):
             if message := stated_in(statement, said):
                 statements.append((statement, message))
-            elif any(contains_phrase(each.asked, statement.quote) for each in said):
-                logger.info("The model quoted the assistant for a fact, which was not stored.")
+            elif is_no_loss(statement, said):
+                logger.info("The model took a fact from the assistant's words or from a question. It was not stored.")
             else:
                 warn("The model offered a fact that the user's words do not bear out, so it was not stored.")
         facts: list[Fact] = []
