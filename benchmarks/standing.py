@@ -43,7 +43,7 @@ def run(llm: ChatModel) -> None:
             memory.remember(f"My {person} {interest}.")
         served = 0
         for _, word, request in CASES:
-            prompt = memory.context(request, "later")
+            prompt = str(memory.context(request, "later"))
             served += word in prompt.lower()
     print(f"{served} of {len(CASES)} requests had their standing fact in the prompt")
 
