@@ -78,7 +78,7 @@ class Turn:
         self.on_text = on_text
         self.writes = True  # False in `what_if`, which must leave memory as it is
         self.learns = True  # False in `regenerate`, whose request has been learnt from
-        self.cancelled = CANCELLED.get(None) or threading.Event()
+        self.cancelled = CANCELLED.get(threading.Event())
         self.barred_tools: set[str] = set()  # memory tools that only another agent has added to the toolbox
         self.iteration = 0  # the round of the loop, from 1; 0 outside it
         self.request_id: str | None = None  # the stored question; None until it is stored, and in `what_if`

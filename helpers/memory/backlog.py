@@ -133,7 +133,7 @@ class Backlog:
         own_names = {name.casefold() for name in (speaker, self._scope.user_id) if name}
         voices = self._voices({message.thread_id for message in messages})
         own = []
-        others = {}
+        others: dict[str, None] = {}
         for message in messages:
             names = {name for role, name in voices[message.thread_id] if role == "user"}
             has_assistant = is_live or any(role == "assistant" for role, _ in voices[message.thread_id])

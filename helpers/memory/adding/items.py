@@ -62,7 +62,7 @@ def items_in(message: Any, number: int) -> list[Item]:
 
 def _items(message: ChatMessage, number: int) -> Iterator[Item]:
     if message.role == "tool":
-        id = _call_id(message.call_id)
+        id: str | None = _call_id(message.call_id)
         yield Item("result", message.text, None, id, number, is_error=message.is_error, bare_text=message.bare_text)
     elif message.role in SAID and message.text.strip():
         time = None if message.time is None else read_time(message.time)
