@@ -59,7 +59,7 @@ class CachingModel(ChatModel):
         self.new_tokens += estimate_tokens(text[cached:])
         if not request.schema:
             return Reply(ANSWER)
-        said = [statement for statement in STATEMENTS if messages[-1].endswith(statement)]
+        said = [statement for statement in STATEMENTS if f"User: {statement}\n" in messages[-1]]
         facts = [{"quote": each, "fact": each, "importance": STATEMENTS[each]} for each in said]
         return Reply(json.dumps({"facts": facts, "verdicts": []}))
 

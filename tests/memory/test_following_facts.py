@@ -240,7 +240,7 @@ def test_the_judge_sees_the_users_own_words_where_they_add_something(memory, llm
 def test_no_list_of_words_overrules_the_judge(memory, llm, model_server, statement, action):
     old = "I am allergic to peanuts."
     memory.remember(old)
-    verdict = {"new": 1, "count": "several", "known": old, "old": "peanuts", "action": action}
+    verdict = {"new": 1, "count": "several", "known": old, "old": "peanuts", "change": statement[:4], "action": action}
     model_server.script(found(statement, statement), {"verdicts": [verdict]})
     extract_facts(memory, llm, statement)
     assert current(memory) == ([statement] if action == "replace" else sorted([old, statement]))

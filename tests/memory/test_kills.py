@@ -114,7 +114,7 @@ class BackgroundWork:
         yield id, f"Code{n} works."
 
     def work(self, memory):
-        llm = FunctionModel(4000, answer=lambda text: json.dumps({"facts": [text[6:]], "verdicts": []}))
+        llm = FunctionModel(4000, answer=lambda text: json.dumps({"facts": [text.splitlines()[0][6:]], "verdicts": []}))
         Worker(memory, llm).run_pending()
 
     def check(self, memory, acknowledged):

@@ -20,7 +20,7 @@ from helpers import Agent
 from helpers.course import lesson_folder, lesson_llm, lesson_memory
 memory = lesson_memory("99")
 folder = lesson_folder("99")
-agent = Agent(memory, lesson_llm(), extract_entities=False)
+agent = Agent(memory, lesson_llm(), extract_entities=False, memory_tools=False)
 answers = []
 """,
     'answers.append(agent.call_agent("I study ice.", "chat"))',

@@ -129,7 +129,7 @@ def test_a_message_is_bound_in_utc_with_its_fraction_and_committed(ana, recorder
 def test_each_long_value_is_a_clob_in_one_row_or_in_many(ana, oracle, recorder):
     long = "x" * 5000
     ana.write_tool_log("search", long, long, "trip", "error", long)
-    binds = recorder.one("^INSERT").binds
+    binds = recorder.one('^INSERT INTO "T_TOOL_LOG_MEMORY"').binds
     assert [binds[name] for name in ("arguments", "result", "error")] == [Clob(f'"{long}"'), Clob(long), Clob(long)]
     with oracle.transaction() as connection:
         connection.execute(text("UPDATE notes SET body = :body"), [{"body": "short"}, {"body": long}])
@@ -175,7 +175,7 @@ OPERATIONS = {
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_each_statement_names_the_user_compares_no_clob_and_is_committed(ana, recorder, name):
-    reply_with_message(recorder, ana, times=2, content="Mars")
+    reply_with_message(recorder, ana, times=3, content="Mars")
     reply_with(recorder, ana.tool_log, times=2, id="log_1", created_at=NOON)
     OPERATIONS[name](ana)
     statements = recorder.sent('"T_(?!USER_LOCKS|MEMORY_FORMAT)')
