@@ -75,7 +75,9 @@ def test_the_wheel_holds_the_package_its_types_and_its_data_and_nothing_else(whe
     code = {path.relative_to(ROOT).as_posix() for path in PACKAGE.rglob("*") if path.suffix in (".py", ".css", ".js")}
     data = {f"helpers/data/{path.relative_to(DATA).as_posix()}" for path in DATA.rglob("*.json*")}
     assert names >= {"helpers/py.typed", *code, *data}
-    assert [name for name in names if not name.startswith("helpers/") or name.endswith((".pyc", ".db", ".env"))] == []
+    [outside] = [name for name in names if not name.startswith("helpers/")]
+    assert outside.endswith(".data/data/etc/ipython/startup/memory_aware_agents.py")  # which makes %%build known
+    assert [name for name in names if name.endswith((".pyc", ".db", ".env"))] == []
 
 
 def test_pytorch_and_the_notebook_libraries_come_only_with_extras(required):

@@ -201,12 +201,15 @@ class Agent:
         turn.prompt = prompt_for(turn, self.toolbox, recalled, extended)
 
     def _compact(self, turn: Turn, prompt: Prompt) -> None:
-        turn.emit("compact", f"the context would take {prompt.demand}, so older messages are summarised", prompt=prompt)
         messages = self.memory.conversation.recent(turn.thread_id, MAX_MESSAGES)
         history = [] if "conversation" in turn.without else [each for each in messages if each.id not in turn.messages]
+        batches = list(batches_to_compact(history, turn.llm))
+        if not batches:  # the window is full of something else, such as tools
+            return
+        turn.emit("compact", f"the context would take {prompt.demand}, so older messages are summarised", prompt=prompt)
         failure = "Older messages were not summarised, and the oldest are left out of this prompt"
         with turn.as_warning(failure, InvalidInputError):  # which means that another turn got there first
-            for batch in batches_to_compact(history, turn.llm):
+            for batch in batches:
                 ids = {message.id for message in batch}
                 if summary := summarize_conversation(self.memory, turn.llm, turn.thread_id, only=ids):
                     text = f"summary {summary.id}: {summary.description}"

@@ -135,7 +135,8 @@ def test_the_command_records_a_lesson_once_and_slides_show_its_replies(
     assert len(model_server.requests) == 1 == len(list((folder / "recordings").iterdir()))
 
     monkeypatch.setenv("MEMORY_REHEARSAL", str(folder))
-    monkeypatch.setattr(slides, "course_folder", lambda name: tmp_path / name)  # no manual to export
+    no_manual = {"docs": tmp_path / "docs"}
+    monkeypatch.setattr(slides, "course_folder", lambda name: no_manual.get(name, ROOT / name))
     slides.slides(["00"], tmp_path / "export")
     page = tmp_path / "export" / "lessons" / f"{lesson.stem}.slides.html"
     assert "[replayed] Hello from my own model" in page.read_text(encoding="utf-8")
