@@ -8,6 +8,7 @@ from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
 import helpers
+from helpers.models.local.catalogue import DEFAULT_MODEL
 from helpers.paths import PACKAGE, ROOT
 
 # A module may import from its own folder, and from the layers before its own.
@@ -73,7 +74,10 @@ def test_only_the_views_and_the_command_line_print():
     assert printing <= {"views", "widgets", "course"}
 
 
-def test_a_copy_under_another_name_imports_without_heavy_or_notebook_libraries(tmp_path):
+def test_a_copy_under_another_name_imports_without_heavy_or_notebook_libraries(tmp_path, monkeypatch):
+    monkeypatch.setenv("MEMORY_LOCAL_HOME", str(tmp_path))
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models" / f"{DEFAULT_MODEL}.gguf").touch()  # so that the local model counts as installed
     shutil.copytree(PACKAGE, tmp_path / "my_memory", ignore=shutil.ignore_patterns("__pycache__"))
     program = "import sys, my_memory; my_memory.load_embeddings(); my_memory.connect_llm(); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())

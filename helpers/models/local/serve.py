@@ -37,8 +37,7 @@ def serve(port: str, name: str, file: str, context_window: str, template: str | 
     params.n_ubatch = BATCH_TOKENS
     params.sleep_idle_seconds = IDLE_SECONDS
 
-    server = xllamacpp.Server(params)  # it answers in threads of its own
-    print(f"Serving {name} at {server.listening_address}", flush=True)
+    _server = xllamacpp.Server(params)  # it answers in threads of its own, for as long as this name holds it
     threading.Event().wait()
 
 
