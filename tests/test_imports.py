@@ -74,8 +74,7 @@ def test_only_the_views_and_the_command_line_print():
     assert printing <= {"views", "widgets", "course"}
 
 
-def test_a_copy_under_another_name_imports_without_heavy_or_notebook_libraries(tmp_path, monkeypatch):
-    monkeypatch.setenv("MEMORY_LOCAL_HOME", str(tmp_path))
+def test_a_copy_under_another_name_imports_without_heavy_or_notebook_libraries(tmp_path):
     (tmp_path / "models").mkdir()
     (tmp_path / "models" / f"{DEFAULT_MODEL}.gguf").touch()  # so that the local model counts as installed
     shutil.copytree(PACKAGE, tmp_path / "my_memory", ignore=shutil.ignore_patterns("__pycache__"))
