@@ -3,10 +3,12 @@
 import shutil
 import sys
 import warnings
+from functools import partialmethod
 
 import numpy as np
 import pytest
 from langchain_core.embeddings import FakeEmbeddings
+from usearch.index import Index
 
 from helpers import InvalidInputError, StorageError, connect_database, safe_create_index
 from helpers.stores.sqlite import index as sqlite_index
@@ -23,6 +25,14 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 def view(database, user="ana"):
     return database.vector_store("points", FakeEmbeddings(size=DIMENSIONS), user, DIMENSIONS)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _one_thread():
+    """Several threads insert in an order of their own, so each run would get another graph, and another recall."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Index, "add", partialmethod(Index.add, threads=1))
+        yield
 
 
 @pytest.fixture(scope="module")
