@@ -3,7 +3,7 @@
 python -m benchmarks.standing
 
 The model reads each statement and rates its importance. The user then gains 150 other facts. Each request needs its
-fact, and shares no word with it. The cases are model-written, and their user is fiction.
+fact, and does not mention it. The cases are model-written, and their user is fiction.
 """
 
 from datetime import timedelta
