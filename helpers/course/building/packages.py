@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 from .definitions import FUNCTIONS, functions_in, split, walk
 from .folder import folder_path, read, student_folder, unreadable
-from .pieces import FILES, SOLUTION
+from .pieces import FILES, SOLUTION, STAGES
 
 # The name and the folders of the package that `solution` imports. While a piece is checked, it is the student's draft.
 REFERENCE: ContextVar[tuple[str, list[Path]]] = ContextVar("reference", default=("my_agent_solution", [SOLUTION]))
@@ -36,6 +36,13 @@ def student_module(lesson: str) -> ModuleType:
         if loaded not in _running:
             _running[loaded] = read(name)
     return module
+
+
+def stage(lesson: str) -> Any:
+    """Return the module of `lessons/stages/` that puts the student's pieces together, as they are after a lesson."""
+    student_module(lesson)
+    sys.modules.pop("stages", None)  # the student's folder may be another one than at the last import
+    return _import("stages", [STAGES], f"stage_{lesson}")
 
 
 def refresh() -> list[str]:

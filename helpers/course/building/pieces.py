@@ -8,7 +8,9 @@ from ...paths import ROOT
 from .definitions import functions_in
 
 SOLUTION = ROOT / "lessons" / "solutions" / "my_agent"
+STAGES = ROOT / "lessons" / "stages"
 FILES = {
+    "00": "first_agent.py",
     "01": "connection.py",
     "02": "tables.py",
     "03": "stores.py",
@@ -16,9 +18,15 @@ FILES = {
     "05": "toolbox.py",
     "06": "context.py",
     "07": "agent.py",
+    "08": "tasks.py",
+    "09": "facts.py",
+    "10": "engine.py",
+    "11": "reflection.py",
+    "12": "measuring.py",
+    "13": "app.py",
 }
 # The lesson with which each file with no piece arrives. Any other comes with the first file that imports it.
-GIVEN_FILES = {"__init__.py": "01", "local_store.py": "03", "__main__.py": "07"}
+GIVEN_FILES = {"__init__.py": "00", "local_store.py": "03", "__main__.py": "07"}
 REGION = re.compile(r"(?P<task>(?:^(?P<indent> +)# >>> .*\n)+)(?P<lines>(?:.*\n)*?) +# <<<\n", re.MULTILINE)
 
 

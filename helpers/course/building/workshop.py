@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from textwrap import dedent
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +14,14 @@ from ...models.embeddings import load_embeddings
 from ...paths import PACKAGE
 from ...stores.connect import connect_database
 from ...stores.sqlite.database import SQLiteDatabase
-from ..lessons import begin_lesson, namespace_of
+from ..lessons import begin_lesson, lesson_folder, namespace_of
 from ..models.client import model_name, openai_client
 from ..shell import current_shell
 from .definitions import functions_in
 from .folder import is_own, read, student_folder
 from .magic import load_ipython_extension, prepare
-from .packages import student_module
-from .pieces import FILES, pieces_of
+from .packages import solution, student_module
+from .pieces import FILES, STAGES, pieces_of
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -35,6 +36,7 @@ class Workshop:
     client: "OpenAI"
     model: str
     prefix: str
+    folder: Path
 
 
 def start_build(lesson: str, *, resume: bool = False) -> Workshop:
@@ -59,17 +61,23 @@ def start_build(lesson: str, *, resume: bool = False) -> Workshop:
 
     engine = database.engine
     if isinstance(database, SQLiteDatabase):  # the package's engine leaves BEGIN to the package
-        engine = student_module("01").connect(str(database.path))
-    return Workshop(engine, open_store, openai_client(), model_name(), prefix)
+        connection = student_module("01") if lesson >= "01" else solution("connection")
+        engine = connection.connect(str(database.path))
+    return Workshop(engine, open_store, openai_client(), model_name(), prefix, lesson_folder(lesson, resume=resume))
 
 
 def show_source(file: str, *names: str) -> Any:
-    """Show a file such as "agent/prompt.py" or "my_agent/memory.py", or only some of its functions."""
+    """Show a file such as "agent/prompt.py", "my_agent/memory.py" or "stages/stage_03.py", or some of its functions."""
     from IPython.display import Code
 
     is_students = file.startswith("my_agent/")
     lesson = next((number for number, name in FILES.items() if file == f"my_agent/{name}"), "07")
-    path = student_folder(lesson).parent / file if is_students else PACKAGE / file.removeprefix("helpers/")
+    if is_students:
+        path = student_folder(lesson).parent / file
+    elif file.startswith("stages/"):
+        path = STAGES.parent / file
+    else:
+        path = PACKAGE / file.removeprefix("helpers/")
     if not path.is_file():
         raise InvalidInputError(f'There is no file {file!r}. Give one like "text.py" or "my_agent/memory.py".')
     source = read(file.removeprefix("my_agent/")) if is_students else path.read_text(encoding="utf-8")
@@ -85,5 +93,5 @@ def _whose_code(lesson: str) -> str:
         borrowed = [name for name, piece in pieces_of(number).items() if not is_own(piece)]
         named = ", ".join(borrowed[:2]) + (f" and {len(borrowed) - 2} more" if borrowed[2:] else "")
         whose = f"from the solution: {named}" if borrowed else "all yours"
-        lines.append(f"my_agent/{FILES[number]:<14} {whose}\n")
+        lines.append(f"my_agent/{FILES[number]:<15} {whose}\n")
     return "".join(lines)

@@ -1,12 +1,13 @@
 """Lesson 07: the system prompt, and the loop that reads memory, calls the model and its tools, and writes memory."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 from openai import omit
 
 from . import context
 from .context import COMPACT_AT, calculate_context_usage, count_tokens, offload
+from .extension import Extension
 from .forgetting import forget
 from .memory import MIN_SCORE, Json, MemoryManager, is_mentioned, section
 from .stores import Hit
@@ -22,7 +23,8 @@ SYSTEM_PROMPT = (
     "Reply in one or two sentences, and give ids exactly. "
     "If the answer is not in memory, the conversation or a tool result, say that you do not know, and never guess."
 )
-SECTIONS = ("summary", "entity", "workflow", "knowledge_base", "personal")  # those that change least come first
+# Those that change least come first. "standing" and "recalled" stay empty until lesson 08 adds an extension.
+SECTIONS = ("standing", "summary", "entity", "workflow", "knowledge_base", "recalled", "personal")
 ALWAYS_OFFERED = ("store_memory", "search_memory", "forget_memory")
 MEMORY_TOOLS = (*ALWAYS_OFFERED, "summarize_and_store", "expand_summary", "read_tool_log")
 PERSONAL_TOKENS = 100  # the budget of personal memory in the window
@@ -59,6 +61,11 @@ def build_messages(parts: dict[str, str], history: list[Json]) -> list[Json]:
     # <<<
 
 
+def join(sections: Iterable[str]) -> str:
+    """Return the sections that are not empty, with a blank line between them."""
+    return "\n\n".join(text for text in sections if text)
+
+
 def describe_window(parts: dict[str, str], window: int) -> str:
     """Return how full the window is, and how many tokens each part takes."""
     sizes = [f"{name} {count_tokens(text)}" for name, text in parts.items() if text]
@@ -75,6 +82,8 @@ class Agent:
         window: int = 4096,
         extract_entities: bool = True,
         show: Callable[[str], None] = print,
+        instructions: str = SYSTEM_PROMPT,
+        extensions: Sequence[Extension] = (),
     ) -> None:
         self.memory = memory
         self.toolbox = toolbox
@@ -82,43 +91,57 @@ class Agent:
         self.page_size = window // 2  # in characters, which is an eighth of the window's tokens
         self.extract_entities = extract_entities
         self.show = show
+        self.instructions = instructions
+        self.extensions = extensions
         self.thread_id = ""  # that of the current turn
         for name in MEMORY_TOOLS:
             toolbox.register_tool(getattr(self, name))
+        self.extension_tools = [tool for extension in extensions for tool in extension.tools()]
+        for tool in self.extension_tools:
+            toolbox.tools[tool.__name__] = tool  # it is always offered, so no search needs to find it
 
     def call_agent(self, query: str, thread_id: str, max_iterations: int = 10) -> str:
         """Hold one turn: read memory, let the model work, write memory, and return the answer."""
         if not query.strip() or not thread_id.strip():
             raise ValueError('Give a question and the name of a thread, as in call_agent("Hello", "chat").')
         self.thread_id = thread_id
+        for extension in self.extensions:
+            extension.prepare(query)
         parts = self.fit_window(query, thread_id)
         self.show(describe_window(parts, self.window))
-        messages = build_messages(parts, self.memory.read_conversational_memory(thread_id))
+        messages = self.arrange(parts, thread_id)
         answer, steps = self.run_loop(messages, json.loads(parts["toolbox"]), max_iterations)
         if not answer:
             raise ValueError("The model's answer was empty, so this turn was not stored. Ask again.")
         if "forget_memory" not in steps:  # the words of that turn would bring back what it forgot
             self.remember(query, answer, steps, thread_id)
+            self.learn(query, answer)
         return answer
 
     def recall(self, query: str, thread_id: str) -> dict[str, str]:
-        """Return the text of each part of the window."""
+        """Return the text of each part of the window, in the order in which the model reads them."""
         history = self.memory.read_conversational_memory(thread_id)
         topic = history[-1]["content"][:200] if history else ""  # it may say what "the paper" or "it" means
         summaries = context.read_summary(self.memory, query, thread_id)
         conversation = context.transcript(history)
         personal = self.find_personal(query, conversation, PERSONAL_TOKENS)
         return {
-            "instructions": SYSTEM_PROMPT,
+            "instructions": self.instructions,
             "toolbox": json.dumps(self.choose_tools(query, has_summary=bool(summaries))),
+            "standing": join(extension.standing() for extension in self.extensions),
             "summary": summaries,
             "entity": self.memory.read_entity(query),
             "workflow": self.memory.read_workflow(query),
             "knowledge_base": self.memory.read_knowledge_base(f"{topic} {query}"),
+            "recalled": join(extension.recall(query) for extension in self.extensions),
             "personal": section("Personal memory", "The user's words and your notes, oldest first.", personal),
             "conversation": conversation,
             "request": query,
         }
+
+    def arrange(self, parts: dict[str, str], thread_id: str) -> list[Json]:
+        """Return the messages that are sent to the model."""
+        return build_messages(parts, self.memory.read_conversational_memory(thread_id))
 
     def find_personal(self, query: str, shown: str, budget: int) -> list[str]:
         """Return the user's words that bear on a query. They are in order of time, so a correction comes last."""
@@ -131,6 +154,7 @@ class Agent:
         found = self.toolbox.retrieve(query, 3 + len(MEMORY_TOOLS))
         tools = [tool for tool in found if tool["function"]["name"] not in MEMORY_TOOLS][:3]
         tools += [schema_of(getattr(self, name)) for name in ALWAYS_OFFERED]
+        tools += [schema_of(tool) for tool in self.extension_tools]
         matches = self.memory.stores.search("toolbox", query, 1, name="summarize_and_store")
         if matches and matches[0].score >= ASKS_FOR_SUMMARY:
             tools.append(schema_of(self.summarize_and_store))
@@ -197,6 +221,11 @@ class Agent:
         # <<<
         if self.extract_entities:
             self.memory.extract_entities(query)
+
+    def learn(self, query: str, answer: str) -> None:
+        """Let each extension write what it keeps of the turn."""
+        for extension in self.extensions:
+            extension.learn(query, answer)
 
     # The tools with which the model manages its own memory. Their docstrings are what it reads.
 

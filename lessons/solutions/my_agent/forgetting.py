@@ -19,7 +19,7 @@ def forget(stores: StoreManager, is_unwanted: Test) -> int:
 
 def _forget_vectors(stores: StoreManager, is_unwanted: Test) -> int:
     count = 0
-    for kind in ("personal", "entity", "workflow", "summary"):
+    for kind in stores.vectors.keys() - {"knowledge_base", "toolbox"}:
         for hit in stores.search(kind, "anything", MOST):
             if not is_unwanted(hit.text):
                 continue

@@ -21,6 +21,11 @@ VECTOR_TABLES = {
     "entity": "ENTITY_MEMORY",
     "summary": "SUMMARY_MEMORY",
     "personal": "PERSONAL_MEMORY",  # the user's own words, from every thread; lesson 07 searches them
+    # Lessons 08 to 11 each fill one of these.
+    "task": "TASK_MEMORY",
+    "fact": "FACT_MEMORY",
+    "block": "BLOCK_MEMORY",
+    "rule": "RULE_MEMORY",
 }
 
 

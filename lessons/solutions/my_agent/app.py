@@ -1,0 +1,1 @@
+"""Lesson 13: the whole agent, put together from its parts."""

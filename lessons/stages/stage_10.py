@@ -1,0 +1,22 @@
+"""After lesson 10: the model selects among proposed memories, and edits a block of its own."""
+
+from my_agent.agent import Agent
+from my_agent.engine import Engine
+from my_agent.facts import Facts
+from my_agent.tasks import Tasks
+from my_agent.toolbox import Toolbox
+
+from helpers.course.building import Workshop
+from helpers.course.scorecard import Story
+
+from .stage_07 import open_memory
+
+
+def make_agent(shop: Workshop, user_id: str) -> Agent:
+    memory = open_memory(shop, user_id)
+    extensions = [Tasks(memory), Facts(memory), Engine(memory)]
+    return Agent(memory, Toolbox(memory), extract_entities=False, extensions=extensions)
+
+
+def tell(agent: Agent, story: Story) -> None:
+    Engine(agent.memory).append_to_block(story.block)
