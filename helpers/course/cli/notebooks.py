@@ -44,13 +44,13 @@ def piece_in(cell: Any) -> str | None:
 
 
 def arrange(notebook: Any) -> Any:
-    """Start a cell at each heading, number the cells, mark slides and exercises, and renew the build's frames."""
+    """Start a cell at each heading, number the cells, mark the exercises, and renew the build's frames."""
     notebook.cells = [part for cell in notebook.cells for part in _split_at_headings(cell)]
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number:02}"
         if name := piece_in(cell):
             cell.source = find_piece(name).frame()
-        cell.metadata["slideshow"] = {"slide_type": _slide_type(cell, notebook.cells[number - 1])}
+        cell.metadata.pop("slideshow", None)
         if is_exercise(cell):  # so that Run All carries on, even past a syntax error
             cell.metadata["tags"] = sorted({*cell.metadata.get("tags", []), "raises-exception"})
     return notebook
@@ -73,12 +73,3 @@ def _split_at_headings(cell: Any) -> list[Any]:
         else:
             parts.append(part)
     return [cell] if len(parts) == 1 else [new_markdown_cell(part) for part in parts]
-
-
-def _slide_type(cell: Any, previous: Any) -> str:
-    """A section is a slide. Within it, each piece of prose is a subslide, and shares it with the code that follows."""
-    if cell.cell_type == "markdown":
-        return "slide" if re.match(r"##? ", cell.source) else "subslide"
-    if all(re.match(r"(import|from) |\s|\)|$|\w+\.close\(\)$", line) for line in cell.source.splitlines()):
-        return "skip"
-    return "subslide" if previous.cell_type == "code" and previous.get("outputs") else "-"
