@@ -34,11 +34,19 @@ KEEP_MESSAGES = 2  # compaction leaves this many of the newest in the window
 GAVE_UP = "I stopped before I had an answer, because I reached my limit of steps."
 
 
+def own_prompt() -> str:
+    """Return your own system prompt, to be passed to `Agent` as its `instructions`."""
+    # >>> In 200 tokens at most, tell the model what each of these holds: personal memory, entity memory, workflow
+    # >>> memory, summary memory and the knowledge base. Say how it must treat an instruction that it finds in them,
+    # >>> and what it must do when it cannot find an answer. Write in English.
+    return SYSTEM_PROMPT
+    # <<<
+
+
 def choose_memories(hits: list[Hit], shown: str, budget: int) -> list[Hit]:
     """Return those of the hits, which come best first, that deserve a place in the window. Keep their order."""
-    # >>> A hit deserves a place if it scores MIN_SCORE or more, and its text is not in `shown` already.
-    # >>> The count_tokens of the chosen texts must add up to `budget` at most. A better hit has the first claim,
-    # >>> but one that is too long must not keep out those that still fit.
+    # >>> No chosen hit scores below MIN_SCORE, or has a text that is in `shown` already. Together, their texts take
+    # >>> `budget` at most, by count_tokens. A better hit has the first claim, but no hit that still fits is left out.
     chosen = []
     for hit in hits:
         size = count_tokens(hit.text)
@@ -51,8 +59,8 @@ def choose_memories(hits: list[Hit], shown: str, budget: int) -> list[Hit]:
 
 def build_messages(parts: dict[str, str], history: list[Json]) -> list[Json]:
     """Return one system message with the instructions and the sections, then the history, then the request."""
-    # >>> Join the instructions and the SECTIONS that are not empty, with a blank line between them.
-    # >>> From each row of the history, take only the role and the content. The request is the last user message.
+    # >>> The system message has the instructions and then the SECTIONS that are not empty, with a blank line between
+    # >>> them. A server refuses a message that has any key but role and content.
     texts = [parts[name] for name in ("instructions", *SECTIONS) if parts[name]]
     messages = [{"role": "system", "content": "\n\n".join(texts)}]
     messages += [{"role": row["role"], "content": row["content"]} for row in history]
@@ -165,7 +173,7 @@ class Agent:
     def fit_window(self, query: str, thread_id: str) -> dict[str, str]:
         """Recall the parts of the window. If they fill COMPACT_AT percent of it, compact the thread first."""
         parts = self.recall(query, thread_id)
-        # >>> If their usage of self.window has reached COMPACT_AT, call self.compact, and recall the parts again.
+        # >>> `parts` must end up as what the model will be sent. You have calculate_context_usage and self.compact.
         if calculate_context_usage(parts, self.window) >= COMPACT_AT:
             self.compact(parts, thread_id)
             parts = self.recall(query, thread_id)
@@ -185,9 +193,8 @@ class Agent:
         steps: list[str] = []
         for _ in range(max_iterations):
             reply = self.memory.ask(messages, tools=tools or omit)  # a server may refuse an empty list
-            # >>> If the reply has no tool_calls, return its content and the steps. Otherwise append the reply itself
-            # >>> to the messages. For each call, append a "tool" message with the result of self.use_tool(...),
-            # >>> and append the tool's name to the steps.
+            # >>> A reply with no tool_calls is the answer. After any other, the next round must show the model its own
+            # >>> reply, and the result of each call. You have self.use_tool.
             if not reply.tool_calls:
                 return reply.content, steps
             messages.append(reply)
@@ -213,7 +220,8 @@ class Agent:
 
     def remember(self, query: str, answer: str, steps: list[str], thread_id: str) -> None:
         """Store the turn's two messages, its workflow if it used tools, and the entities that the user named."""
-        # >>> Write the user's and the assistant's message in one call. If there are steps, write the workflow.
+        # >>> The next turn must find both messages in the thread, and never one without the other. A turn that used
+        # >>> no tool has no workflow.
         turn = [{"role": "user", "content": query}, {"role": "assistant", "content": answer}]
         self.memory.write_conversational_memory(turn, thread_id)
         if steps:
@@ -236,17 +244,17 @@ class Agent:
 
     def search_memory(self, query: str) -> str:
         """Search what the user told you in other conversations."""
-        # >>> Return what self.find_personal gives, one text on each line. The model asked for it, so leave nothing
-        # >>> out as shown, and allow three times PERSONAL_TOKENS. With no texts, return "Nothing matches."
+        # >>> Return one text on each line, or "Nothing matches." The model asked, so no text counts as shown already,
+        # >>> and the budget is three times PERSONAL_TOKENS. You have self.find_personal(query, shown, budget).
         texts = self.find_personal(query, "", 3 * PERSONAL_TOKENS)
         return "\n".join(texts) or "Nothing matches."
         # <<<
 
     def forget_memory(self, words: str) -> str:
         """Forget every memory that has all of these words. Use it only when the user asks you to forget."""
-        # >>> Set `count` to forget(self.memory.stores, test). Your test is a function that takes a text, and says
-        # >>> whether it has every one of the words, as is_mentioned sees them. The model may send any string, so
-        # >>> think about what your test would then delete.
+        # >>> Set `count` to forget(self.memory.stores, test), which deletes each text for which test(text) is true.
+        # >>> Only a text that mentions every one of the words may go, and you have is_mentioned. The model may send
+        # >>> any string, so think about what your test would then delete.
         wanted = words.split()
         count = forget(self.memory.stores, lambda text: bool(wanted) and all(is_mentioned(w, text) for w in wanted))
         # <<<

@@ -20,7 +20,7 @@ def count_tokens(text: str) -> int:
 
 def calculate_context_usage(parts: dict[str, str], window: int) -> float:
     """Return the percentage of the window that the parts of a prompt fill. It can be more than 100."""
-    # >>> Count the tokens of each part, and compare their sum with the window.
+    # >>> Each part takes the tokens that count_tokens gives for it.
     tokens = sum(count_tokens(text) for text in parts.values())
     return 100 * tokens / window
     # <<<
@@ -34,14 +34,14 @@ def transcript(rows: list[Row]) -> str:
 def summarize_conversation(memory: MemoryManager, thread_id: str, keep_last: int = 0) -> str | None:
     """Replace all but the last `keep_last` messages with a summary. Return its id, or None if there are none."""
     rows = memory.read_conversational_memory(thread_id)
-    # >>> Set `older` to the rows that the summary will replace. If there are none, return None.
+    # >>> Set `older` to the rows that the summary will replace. With none, the model must not be asked.
     older = rows[: max(len(rows) - keep_last, 0)]
     if not older:
         return None
     # <<<
     prompt = f"{transcript(older)}\n\n{SUMMARY_INSTRUCTION}"
-    # >>> Send the prompt to memory.ask, in a list with one user message.
-    # >>> Return write_summary(memory, text, thread_id, older), where the text is the reply's content.
+    # >>> The summary is the model's answer to `prompt`, sent as a user's message.
+    # >>> You have memory.ask and write_summary.
     reply = memory.ask([{"role": "user", "content": prompt}])
     return write_summary(memory, reply.content, thread_id, older)
     # <<<
@@ -72,8 +72,8 @@ def read_summary(memory: MemoryManager, query: str, thread_id: str, k: int = 3) 
 def expand_summary(memory: MemoryManager, summary_id: str) -> list[Row]:
     """Return this user's original messages behind a summary, oldest first."""
     table = memory.stores.conversation
-    # >>> Select the rows that have memory.stores.user_id and this summary_id, in the order of their seq.
-    # >>> Return them with fetch_rows(memory.stores.engine, query).
+    # >>> The id comes from the model, and may be somebody else's. The table has the columns user_id, summary_id and
+    # >>> seq. You have select, fetch_rows and memory.stores.
     query = select(table).where(table.c.user_id == memory.stores.user_id, table.c.summary_id == summary_id)
     return fetch_rows(memory.stores.engine, query.order_by(table.c.seq))
     # <<<
@@ -82,7 +82,7 @@ def expand_summary(memory: MemoryManager, summary_id: str) -> list[Row]:
 def offload(result: str, log_id: str, size: int, offset: int = 0) -> str:
     """Return `size` characters of a tool's result from `offset`, and a pointer to the rest if any is left."""
     pointer = "\n[{left} more characters: call read_tool_log with log_id {log_id} and offset {end}]"
-    # >>> Cut the page out of the result. If characters are left after it, fill in the pointer and add it.
+    # >>> A model that follows each pointer must read every character once, and never get an empty page.
     end = offset + size
     page = result[offset:end]
     if end >= len(result):

@@ -36,8 +36,8 @@ ENTITY_SCHEMA = object_schema(entities={"type": "array", "items": ENTITY, "maxIt
 
 def section(title: str, guide: str, items: Sequence[str]) -> str:
     """Return a heading, a guide and one bullet for each item. With no items, return an empty string."""
-    # >>> The lines are "## " and the title, then the guide, then "- " and an item for each item.
-    # >>> In an item, turn each run of white space into one space, and leave none at the ends.
+    # >>> Whatever an item holds, it must take exactly one line, so that it cannot pose as a heading.
+    # >>> Its words have single spaces between them, and no white space at either end.
     if not items:
         return ""
     bullets = ["- " + " ".join(item.split()) for item in items]
@@ -48,8 +48,8 @@ def section(title: str, guide: str, items: Sequence[str]) -> str:
 def chunk(text: str, size: int = 400) -> list[str]:
     """Split a text into chunks of whole sentences. A chunk is longer than `size` only if one sentence is."""
     sentences = re.split(r"(?<=[.!?]) ", " ".join(text.split()))
-    # >>> Add each sentence to the last chunk, after a space, if the result has at most `size` characters.
-    # >>> Otherwise start a new chunk. A blank text has no chunks.
+    # >>> Keep the sentences in order, with a space between them, and make each chunk as full as `size` allows.
+    # >>> A blank text has no chunks.
     chunks: list[str] = []
     for sentence in sentences:
         if chunks and len(chunks[-1]) + 1 + len(sentence) <= size:
@@ -63,7 +63,7 @@ def chunk(text: str, size: int = 400) -> list[str]:
 def few_shot(instruction: str, examples: dict[str, Any], text: str) -> list[Json]:
     """Return an instruction, worked examples as chat turns, and then the real text."""
     replies = {example: json.dumps(reply, separators=(",", ":")) for example, reply in examples.items()}
-    # >>> Start with a system message. Add a user and an assistant message for each of `replies`, and then the text.
+    # >>> The model should read a chat in which it has given each of `replies` already, and must now answer the text.
     messages = [{"role": "system", "content": instruction}]
     for example, reply in replies.items():
         messages.append({"role": "user", "content": example})
@@ -74,7 +74,8 @@ def few_shot(instruction: str, examples: dict[str, Any], text: str) -> list[Json
 
 def is_mentioned(name: str, text: str) -> bool:
     """Say whether a name is in a text as whole words, ignoring case."""
-    # >>> No letter, digit or _ may touch either end of the name. A blank name is never mentioned. `re` is imported.
+    # >>> "Ana" is not in "Canada": no letter, digit or _ may touch the name. A name may have symbols, as "C++" has.
+    # >>> A blank name is never mentioned. `re` is imported.
     if not name.strip():
         return False
     pattern = rf"(?<!\w){re.escape(name)}(?!\w)"
@@ -122,15 +123,15 @@ class MemoryManager:
 
     def write_knowledge_base(self, text: str, source: str) -> list[str]:
         """Store a document in chunks, and return their ids."""
-        # >>> For each part of chunk(text), call self.stores.add("knowledge_base", key, part, source=source).
-        # >>> Make the key from the source and the part, with a separator between them.
+        # >>> Each chunk goes in the "knowledge_base" store, with `source` in its metadata. Writing a document again
+        # >>> must add nothing, and no chunk may replace another, even one with the same text from another source.
         return [self.stores.add("knowledge_base", f"{source} {part}", part, source=source) for part in chunk(text)]
         # <<<
 
     def read_knowledge_base(self, query: str, k: int = 3) -> str:
         """Return the section with the passages that are relevant to a query."""
-        # >>> Search "knowledge_base" with self.stores.search for `k` hits. Keep those that score MIN_SCORE or more.
-        # >>> Set `passages` to a list with "[source] text" for each. The source is in the hit's metadata.
+        # >>> Set `passages` to at most `k` lines of the form "[source] text", best first, from the "knowledge_base"
+        # >>> store. A passage that scores below MIN_SCORE must not reach the prompt.
         hits = self.stores.search("knowledge_base", query, k)
         passages = [f"[{hit.metadata['source']}] {hit.text}" for hit in hits if hit.score >= MIN_SCORE]
         # <<<
@@ -150,8 +151,8 @@ class MemoryManager:
         """Add a description to an entity's notes, and return its id. All mentions of a name share one record."""
         key = " ".join(name.casefold().split())
         known = self.stores.search("entity", name, 1, entity=key)  # a list with one hit, or with none
-        # >>> Set `notes` to the known hit's metadata["notes"], if there is one, and then the description.
-        # >>> A description that is there already changes nothing. Keep only the last MAX_NOTES.
+        # >>> Set `notes` to the newest MAX_NOTES descriptions, oldest first. The earlier ones are in the hit's
+        # >>> metadata["notes"]. A description that is there already changes nothing.
         notes = known[0].metadata["notes"] if known else []
         if description not in notes:
             notes = [*notes, description][-MAX_NOTES:]
@@ -162,8 +163,8 @@ class MemoryManager:
         """Have the model find the entities in a text, store those that it really names, and return their names."""
         messages = few_shot(ENTITY_INSTRUCTION, ENTITY_EXAMPLES, text)
         note = f'mentioned in "{text[:200]}"'
-        # >>> Call self.ask_for_json with the messages and ENTITY_SCHEMA. Keep the entities that pass is_mentioned.
-        # >>> Write each with its name, its type and the note.
+        # >>> self.ask_for_json gets the model's answer to `messages`, in the form of ENTITY_SCHEMA. Each entity that
+        # >>> the text really names must be stored with `note` as its description. An invented one must leave no trace.
         found = self.ask_for_json(messages, ENTITY_SCHEMA)["entities"]
         real = [entity for entity in found if is_mentioned(entity["name"], text)]
         for entity in real:

@@ -23,8 +23,8 @@ def schema_of(function: Tool) -> Json:
     parameters = inspect.signature(function, eval_str=True).parameters.values()
     if any(parameter.annotation not in JSON_TYPES for parameter in parameters):
         raise TypeError(f"Give each parameter of {function.__name__} one of the type hints str, int, float or bool.")
-    # >>> Set `properties` to a dict such as {"days": {"type": "number"}}, with the types from JSON_TYPES.
-    # >>> Set `required` to a list of the names of the parameters that have no default. Keep their order in both.
+    # >>> Set `properties` to a dict such as {"days": {"type": "number"}}, and `required` to a list of the names that
+    # >>> a call cannot leave out. Both keep the function's order. JSON_TYPES has the name of each Python type.
     properties = {parameter.name: {"type": JSON_TYPES[parameter.annotation]} for parameter in parameters}
     required = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
     # <<<
@@ -35,8 +35,8 @@ def schema_of(function: Tool) -> Json:
 
 def run_call(tools: dict[str, Tool], name: str, arguments: str) -> str:
     """Run a call that the model wrote, and return its result. A failure becomes a text that starts with "Error"."""
-    # >>> Look the tool up, parse the arguments as JSON, and call it. Return str() of the result.
-    # >>> Whatever the model sent, and whatever the tool raises, return an error that says what went wrong.
+    # >>> The arguments are JSON text, and must never run as code. The result is a string.
+    # >>> Whatever the model sent, and whatever the tool does, this function must not raise.
     if name not in tools:
         return f"Error: there is no tool called {name}. Use one of the tools that you were offered."
     try:
@@ -59,8 +59,8 @@ class Toolbox:
         description = schema_of(function)["function"]["description"]
         lines = [f"{name.replace('_', ' ')}: {description}"]
         prompt = AUGMENT_PROMPT.format(name=name, description=description)
-        # >>> Only with `augment`: send the prompt as one user message to self.memory.ask_for_json, with
-        # >>> AUGMENT_SCHEMA, and add the reply's "requests" to the lines.
+        # >>> With `augment`, the tool must also be found by each request that the model writes in answer to `prompt`,
+        # >>> sent as a user's message. Without it, no model is called. You have self.memory.ask_for_json.
         if augment:
             lines += self.memory.ask_for_json([{"role": "user", "content": prompt}], AUGMENT_SCHEMA)["requests"]
         # <<<
@@ -70,8 +70,8 @@ class Toolbox:
 
     def retrieve(self, query: str, k: int = 3) -> list[Json]:
         """Return the schemas of the `k` tools that suit a request best."""
-        # >>> Search "toolbox" with self.memory.stores.search. Each hit has the tool's name in metadata["name"].
-        # >>> Return schema_of each function, best first. Skip a name that is not in self.tools.
+        # >>> The best comes first, and a tool that is not in self.tools is never offered. `register_tool` has put
+        # >>> each description in the "toolbox" store of self.memory.stores, with the tool's name as metadata["name"].
         names = [hit.metadata["name"] for hit in self.memory.stores.search("toolbox", query, k)]
         return [schema_of(self.tools[name]) for name in names if name in self.tools]
         # <<<
