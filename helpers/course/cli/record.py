@@ -19,7 +19,7 @@ from .notebooks import arrange, lesson_paths, read_lesson
 def record(
     lessons: Annotated[list[str] | None, typer.Argument(help="Lesson numbers, such as 05. All by default.")] = None,
     replay: Annotated[bool, typer.Option("--replay", help="Use recordings alone: one run, and no model.")] = False,
-    run: Annotated[bool, typer.Option(help="With --no-run, only slide metadata and cell ids are renewed.")] = True,
+    run: Annotated[bool, typer.Option(help="With --no-run, only cell ids and the build's frames are renewed.")] = True,
 ) -> None:
     """Record the local model's replies that are missing, and save the lessons with fresh outputs."""
     import nbformat

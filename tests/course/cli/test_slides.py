@@ -1,4 +1,4 @@
-"""Slide metadata, and the exported slides and pages."""
+"""The decks, and the exported slides and pages."""
 
 import re
 from urllib.parse import urlsplit
@@ -8,8 +8,10 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 
 from helpers import InvalidInputError
 from helpers.course.cli.notebooks import arrange, lesson_paths, read_lesson
-from helpers.course.cli.pages import Site, leave_out_answers
+from helpers.course.cli.pages import Site, faults_of, leave_out_answers, read_deck
 from helpers.course.cli.slides import slides
+
+each_lesson = pytest.mark.parametrize("path", lesson_paths(), ids=lambda path: path.name[:2])
 
 
 def notebook():
@@ -27,22 +29,70 @@ def notebook():
     )
 
 
-def test_slides_follow_from_the_headings():
-    cells = arrange(notebook()).cells
-    kinds = [cell.metadata.slideshow["slide_type"] for cell in cells]
-    assert kinds == ["slide", "skip", "subslide", "slide", "-", "subslide", "subslide", "-"]
-    assert "## not a heading" in cells[3].source and cells[-1].metadata.tags == ["raises-exception"]
+@pytest.fixture
+def deck_of(tmp_path):
+    def read(text):
+        (tmp_path / "04.md").write_text(text, encoding="utf-8")
+        return read_deck(tmp_path / "04.md", notebook())
+
+    return read
 
 
-def test_a_deck_has_static_widgets_escaped_text_and_no_imports(tmp_path):
-    deck = Site(tmp_path, []).slides(tmp_path / "00.ipynb", arrange(notebook()))
-    assert deck.count("<section ") == 5 and "<b>static</b>" in deck and "&lt;script&gt;" in deck
-    assert "helpers" not in deck
+def test_a_heading_starts_a_cell_and_no_slide_metadata_is_kept():
+    lesson = notebook()
+    lesson.cells[0].metadata["slideshow"] = {"slide_type": "slide"}
+    cells = arrange(lesson).cells
+    assert cells[3].source == "## One\n```python\n## not a heading\n```"
+    assert [cell.metadata for cell in cells] == [{}] * 7 + [{"tags": ["raises-exception"]}]
+
+
+@each_lesson
+def test_every_lesson_has_a_deck_of_about_twenty_slides_with_notes(path, capsys):
+    slides([path.name[:2]], check=True)
+    assert f"No fault was found in {path.name[:2]}.md" in capsys.readouterr().out
+
+
+def test_a_slide_shows_the_code_or_the_output_and_keeps_its_notes_apart(deck_of, tmp_path):
+    deck = deck_of(
+        "# Title\n```python\n# a comment\nNotes: in a fence\n{{cell: in a fence}}\n```\n\nNotes: Say *hello*.\n\n"
+        "## Both\nBefore\n{{cell: print(tag)}}\nAfter\n## Code\n{{code: print(tag)}}\n## Output\n{{output: panel}}\n"
+    )
+    page = Site(tmp_path, []).deck(tmp_path / "04.md", deck)
+    title, both, code, output = re.findall("<section>(.*?)</section>", page, re.DOTALL)
+    assert "a comment" in title and "fence" in title and "hello" not in title
+    assert "<aside><p>Say <em>hello</em>.</p>" in page
+    assert re.search("Before.*tag.*&lt;script&gt;.*After", both, re.DOTALL)
+    assert "tag" in code and "script" not in code
+    assert "<b>static</b>" in output and "panel" not in output
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("{{cell: Prose}}", "no code cell of the lesson has the text `Prose`"),
+        ("{{code: p}}", "3 code cells of the lesson have the text `p`"),
+        ("{{output: def it}}", "the cell with `def it` has no saved output"),
+        ("{{plot: panel}}", "has the line {{plot: panel}}"),
+        ("{{cell: panel}} and more", "on a line of its own"),
+    ],
+)
+def test_a_bad_reference_names_the_deck_the_slide_and_the_text(deck_of, line, reason):
+    with pytest.raises(InvalidInputError, match=rf'Deck 04\.md, slide 2 \("Search"\).*{re.escape(reason)}'):
+        deck_of(f"# Title\n## Search\n{line}\n")
+
+
+def test_the_check_finds_a_short_deck_missing_notes_and_a_long_slide(deck_of, tmp_path):
+    deck = deck_of("# Title\nNotes: Hello.\n## Silent\n## Long\n" + "- A point\n" * 30 + "Notes: Read them.")
+    short, silent, long = faults_of(tmp_path / "04.md", deck)
+    assert "has 3 slides" in short and '("Silent") has no notes' in silent and '("Long") has 31 lines' in long
+    with pytest.raises(InvalidInputError, match="must start with its title"):
+        deck_of("Some words\n# Title")
 
 
 def test_the_export_fetches_nothing_and_its_links_lead_somewhere(tmp_path):
     slides(out=tmp_path)
-    assert len(list(tmp_path.glob("lessons/*.html"))) == 2 * len(lesson_paths())
+    assert len(list(tmp_path.glob("lessons/*.html"))) == len(lesson_paths())
+    assert len(list(tmp_path.glob("lessons/decks/*.html"))) == len(lesson_paths())
     for path in tmp_path.rglob("*.html"):
         page = path.read_text(encoding="utf-8")
         assert not re.search(r'<\w[^<>]* src="(?!data:)|<link[^>]*href="(?!data:)|@import|url\(["\']?http', page), path
@@ -58,7 +108,7 @@ def test_the_assignments_are_exported_without_their_answers(tmp_path):
     assert not list(tmp_path.rglob("*answers*"))
 
 
-@pytest.mark.parametrize("path", lesson_paths(), ids=lambda path: path.name[:2])
+@each_lesson
 def test_drafts_are_left_out_and_an_untouched_lesson_loses_nothing(path):
     lesson = read_lesson(path)
     assert leave_out_answers(lesson) == [] and lesson == read_lesson(path)
@@ -68,17 +118,6 @@ def test_drafts_are_left_out_and_an_untouched_lesson_loses_nothing(path):
     lesson.cells[3:3] = [new_code_cell("my_draft = 1"), new_markdown_cell("my_draft")]
     notes = leave_out_answers(lesson)
     assert "my_draft" not in str(lesson) and notes.count("a cell that you added") == 2 < len(notes)
-
-
-def test_a_comment_is_on_the_slide_of_the_output_that_it_describes(tmp_path):
-    def printing(text):
-        return new_code_cell("run()", outputs=[new_output("stream", text=text)])
-
-    prose = [new_markdown_cell(text) for text in ("# Title", "About one.\n\nNow the second.", "About two.")]
-    lesson = new_notebook(cells=[prose[0], printing("ONE"), prose[1], printing("TWO"), prose[2]])
-    _, first, second = Site(tmp_path, []).slides(tmp_path / "00.ipynb", arrange(lesson)).split("<section ")
-    assert re.search("ONE.*About one", first, re.DOTALL) and "Now the second" not in first
-    assert re.search("Now the second.*TWO.*About two", second, re.DOTALL)
 
 
 def test_bad_input_is_explained(tmp_path):

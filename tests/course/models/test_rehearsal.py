@@ -10,8 +10,9 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from helpers import Agent, HelpersError, InvalidInputError, ModelError, connect_llm
 from helpers.course import lesson_llm
+from helpers.course.cli import pages, slides
 from helpers.course.cli import rehearse as command
-from helpers.course.cli import slides
+from helpers.course.cli.pages import read_deck
 from helpers.course.models.rehearsal import Rehearsal
 from helpers.paths import ROOT
 from helpers.stamps import PinnedStamps
@@ -136,9 +137,11 @@ def test_the_command_records_a_lesson_once_and_slides_show_its_replies(
 
     monkeypatch.setenv("MEMORY_REHEARSAL", str(folder))
     no_manual = {"docs": tmp_path / "docs"}
+    monkeypatch.setattr(pages, "read_deck", lambda deck, notebook: read_deck(tmp_path / "deck.md", notebook))
+    (tmp_path / "deck.md").write_text("# Title\n{{output: lesson_llm}}", encoding="utf-8")
     monkeypatch.setattr(slides, "course_folder", lambda name: no_manual.get(name, ROOT / name))
     slides.slides(["00"], tmp_path / "export")
-    page = tmp_path / "export" / "lessons" / f"{lesson.stem}.slides.html"
+    page = tmp_path / "export" / "lessons" / "decks" / "00.html"
     assert "[replayed] Hello from my own model" in page.read_text(encoding="utf-8")
 
 

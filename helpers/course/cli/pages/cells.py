@@ -30,10 +30,17 @@ def coloured(code: str, language: str, attributes: str = "") -> str:
         return escape(code)
 
 
-def code_cell(cell: Any) -> str:
-    """Return a code cell and its outputs as HTML."""
-    outputs = "".join(f'<div class="output">{_output(output)}</div>' for output in cell.outputs)
-    return f"<div><pre><code>{coloured(cell.source, 'python')}</code></pre>{outputs}</div>"
+def code_cell(code: str, outputs: list[Any]) -> str:
+    """Return a cell's code, if any is given, and its outputs as HTML."""
+    html = _preformatted(f"<code>{coloured(code, 'python')}</code>", code) if code else ""
+    html += "".join(f'<div class="output">{_output(output)}</div>' for output in outputs)
+    return f'<div class="cell">{html}</div>'
+
+
+def _preformatted(html: str, text: str) -> str:
+    """A slide chooses the font's size by the length of the longest line."""
+    columns = max(len(line) for line in text.split("\n"))
+    return f'<pre style="--columns: {columns or 1}">{html}</pre>'
 
 
 def _output(output: Any) -> str:
@@ -48,4 +55,5 @@ def _output(output: Any) -> str:
     if "image/png" in data:
         return f'<img alt="{description}" src="data:image/png;base64,{data["image/png"].strip()}">'
     text = output.get("text") or data.get("text/plain") or "\n".join(output.get("traceback", []))
-    return f"<pre>{escape(TERMINAL_COLOURS.sub('', text))}</pre>"
+    plain = TERMINAL_COLOURS.sub("", text)
+    return _preformatted(escape(plain), plain)

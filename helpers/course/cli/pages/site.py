@@ -4,7 +4,7 @@ import mimetypes
 import os
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,18 @@ from urllib.parse import unquote, urlsplit
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
-from nbformat.v4 import new_markdown_cell
 
 from ....errors import InvalidInputError
-from ..notebooks import is_exercise, piece_in
 from .cells import code_cell, code_styles, coloured
+from .decks import Excerpt, Slide
 
 HERE = Path(__file__).parent
 COURSE = "Memory-Aware Agents"
+CONTROLS = (
+    '<nav><a href="../../index.html">All lessons</a>'
+    '<button title="N shows the notes here, and S in a window of their own">Notes</button>'
+    '<button aria-label="Back">←</button><output></output><button aria-label="Forward">→</button></nav>'
+)
 
 
 class Site:
@@ -30,13 +34,13 @@ class Site:
         self._sources = set(sources)
         self._markdown = MarkdownIt("commonmark", {"highlight": coloured}).enable("table")
 
-    def address(self, source: Path, suffix: str = ".html") -> Path:
-        return source.relative_to(self._root).with_suffix(suffix)
+    def address(self, source: Path) -> Path:
+        return source.relative_to(self._root).with_suffix(".html")
 
-    def index(self, notebooks: Mapping[Path, Any], lists: Mapping[str, list[Path]]) -> str:
+    def index(self, notebooks: Mapping[Path, Any], decks: Mapping[Path, Path], lists: Mapping[str, list[Path]]) -> str:
         rows = "".join(
             f"<tr><td>{self._link(path, _title(notebook.cells[0].source))}</td>"
-            f"<td>{self._link(path, 'slides', '.slides.html')}</td></tr>"
+            f"<td>{self._link(decks[path], 'slides') if path in decks else ''}</td></tr>"
             for path, notebook in notebooks.items()
         )
         body = f"<h1>{COURSE}</h1><table>{rows}</table>"
@@ -53,38 +57,28 @@ class Site:
         text = path.read_text(encoding="utf-8")
         return self._article(path, _title(text), self._prose(path, text))
 
-    def slides(self, path: Path, notebook: Any) -> str:
-        slides: list[str] = []
-        headings: list[str] = []
-        for kind, cell, is_comment in _in_slides(notebook.cells):
-            if kind == "slide" or not slides:
-                headings.append(escape(_title(cell.source)))
-                slides.append("")
-            elif kind == "subslide":
-                headings.append(headings[-1])
-                slides.append(f"<header>{headings[-1]}</header>")
-            html = self._cell(path, cell, ".slides.html")
-            slides[-1] += html.replace("<p>", '<p class="comment">', 1) if is_comment else html
-        body = "\n".join(
-            f'<section data-heading="{heading}"><div>{slide}</div></section>'
-            for heading, slide in zip(headings, slides, strict=True)
-        )
-        buttons = '<button aria-label="Back">←</button><output></output><button aria-label="Forward">→</button>'
-        body += f'<footer><a href="../index.html">All lessons</a>{buttons}</footer>'
-        body += f"<script>{_asset('paginate.js')}{_asset('slides.js')}</script>"
-        return _page(_title(notebook.cells[0].source), body, _asset("slides.css"))
+    def deck(self, path: Path, slides: list[Slide]) -> str:
+        body = ""
+        for slide in slides:
+            shown = "".join(self._part(path, part) for part in slide.parts)
+            body += f"<section>{shown}</section><aside>{self._prose(path, slide.notes)}</aside>\n"
+        body += f"{CONTROLS}<script>{_asset('slides.js')}</script>"
+        return _page(_title(slides[0].title), body, _asset("slides.css"))
 
     def _article(self, path: Path, title: str, body: str) -> str:
         index = "../" * len(self.address(path).parent.parts) + "index.html"
         return _page(title, f'<main><nav><a href="{index}">{COURSE}</a></nav>{body}</main>')
 
-    def _link(self, source: Path, text: str, suffix: str = ".html") -> str:
-        return f'<a href="{escape(self.address(source, suffix).as_posix())}">{escape(text)}</a>'
+    def _link(self, source: Path, text: str) -> str:
+        return f'<a href="{escape(self.address(source).as_posix())}">{escape(text)}</a>'
 
-    def _cell(self, path: Path, cell: Any, lesson_suffix: str = ".html") -> str:
-        return code_cell(cell) if cell.cell_type == "code" else self._prose(path, cell.source, lesson_suffix)
+    def _cell(self, path: Path, cell: Any) -> str:
+        return code_cell(cell.source, cell.outputs) if cell.cell_type == "code" else self._prose(path, cell.source)
 
-    def _prose(self, path: Path, text: str, lesson_suffix: str = ".html") -> str:
+    def _part(self, path: Path, part: str | Excerpt) -> str:
+        return code_cell(part.code, part.outputs) if isinstance(part, Excerpt) else self._prose(path, part)
+
+    def _prose(self, path: Path, text: str) -> str:
         tokens = self._markdown.parse(text)
         for number, token in enumerate(tokens):
             if token.type == "heading_open":
@@ -93,39 +87,18 @@ class Site:
                 if part.type == "image":
                     _embed_picture(path, part)
                 elif part.type == "link_open":
-                    self._redirect(path, part, lesson_suffix)
+                    self._redirect(path, part)
         return str(self._markdown.renderer.render(tokens, self._markdown.options, {}))
 
-    def _redirect(self, path: Path, link: Token, lesson_suffix: str) -> None:
+    def _redirect(self, path: Path, link: Token) -> None:
         """Point a link at the exported page. One to a file that is not exported becomes plain text."""
         url = urlsplit(str(link.attrs["href"]))
         if url.scheme or not url.path:
             return
         if Path(os.path.normpath(path.parent / unquote(url.path))) in self._sources:
-            suffix = lesson_suffix if url.path.endswith(".ipynb") else ".html"
-            link.attrSet("href", url._replace(path=re.sub(r"\.\w+$", suffix, url.path)).geturl())
+            link.attrSet("href", url._replace(path=re.sub(r"\.\w+$", ".html", url.path)).geturl())
         else:
             del link.attrs["href"]
-
-
-def _in_slides(cells: list[Any]) -> Iterator[tuple[str, Any, bool]]:
-    """Yield each cell to show, with its kind of slide, and whether it comments on the output above it.
-
-    The paragraph after an output usually describes it, so it stays on that slide. If it is all that leads to the next
-    code, it is shown there too. Prose that leads to no code stays whole.
-    """
-    shown = [cell for cell in cells if cell.metadata["slideshow"]["slide_type"] != "skip"]
-    for previous, cell, following in zip([None, *shown], shown, [*shown[1:], None], strict=False):
-        kind = cell.metadata["slideshow"]["slide_type"]
-        follows_output = previous and previous.get("outputs") and not is_exercise(previous) and not piece_in(previous)
-        first, _, rest = cell.source.partition("\n\n")
-        if cell.cell_type != "markdown" or not follows_output or first.startswith("#") or "```" in first:
-            yield kind, cell, False
-        elif following is None or following.cell_type != "code":
-            yield "-", cell, True
-        else:
-            yield "-", new_markdown_cell(first), True
-            yield kind, new_markdown_cell(rest or first), False
 
 
 def _embed_picture(path: Path, image: Token) -> None:
