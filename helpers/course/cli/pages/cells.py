@@ -32,9 +32,13 @@ def coloured(code: str, language: str, attributes: str = "") -> str:
 
 def code_cell(code: str, outputs: list[Any]) -> str:
     """Return a cell's code, if any is given, and its outputs as HTML."""
-    html = _preformatted(f"<code>{coloured(code, 'python')}</code>", code) if code else ""
+    html = _code(code) if code else ""
     html += "".join(f'<div class="output">{_output(output)}</div>' for output in outputs)
     return f'<div class="cell">{html}</div>'
+
+
+def _code(code: str) -> str:
+    return _preformatted(f"<code>{coloured(code, 'python')}</code>", code)
 
 
 def _preformatted(html: str, text: str) -> str:
@@ -46,6 +50,8 @@ def _preformatted(html: str, text: str) -> str:
 def _output(output: Any) -> str:
     """The richest form that needs no kernel. A widget is shown by the static HTML that it saved."""
     data = output.get("data", {})
+    if '<div class="highlight">' in data.get("text/html", ""):  # from `show_source`, with colours for light pages alone
+        return _code(data["text/plain"])
     if "text/html" in data:
         return str(data["text/html"])
     description = escape(data.get("text/plain", ""))
