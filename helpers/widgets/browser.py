@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import ipywidgets
 
@@ -31,6 +31,8 @@ from ..views.markup import (
 from ..views.records import and_more, fields_html, score_html
 from .changes import Snapshot
 from .kind_view import Entry, KindView, oldest_first
+from .own.browser import OwnMemoryBrowser
+from .own.storage import Storage
 from .panel import Pane, Panel, button, column, row, set_options, set_visible, update_panels
 from .preview import preview_html
 from .record_views import views_of
@@ -56,6 +58,13 @@ class OpenEdit:
 
 class MemoryBrowser(Panel):
     """Shows every store of a memory, and lets you search, edit and forget its records."""
+
+    def __new__(cls, memory: Any, kind: str = "conversation", query: str = "") -> Any:
+        """Give an agent that you wrote yourself, or its memory, a browser of its own."""
+        is_the_packages = isinstance(getattr(memory, "memory", memory), MemoryManager)
+        if not is_the_packages and Storage(memory).is_found:
+            return OwnMemoryBrowser(memory, kind, query)
+        return super().__new__(cls)
 
     def __init__(self, memory: MemoryManager, kind: str = "conversation", query: str = "") -> None:
         """Open on one kind of memory, with the results of a search if there is a `query`."""

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Collection
 from functools import partial
+from typing import Any
 
 from ..agent.loop import Agent
 from ..agent.prompt import ContextUsage, build_prompt
@@ -18,6 +19,8 @@ from ..views.usage import usage_html
 from .approval import ApprovalBox
 from .changes import Snapshot
 from .failures import failure_after_calls_html, no_model_html, unsent_prompt_html
+from .own.chat import OwnChatPanel
+from .own.turn import OwnAgent
 from .panel import Pane, Panel, button, column, row, set_visible, update_panels
 from .question import QuestionBox, run_in_background
 from .thread import read_stored_thread
@@ -36,6 +39,12 @@ class StoppedError(HelpersError):
 
 class ChatPanel(Panel):
     """Holds a streaming chat in one thread, and shows each turn's context window, steps and changes to memory."""
+
+    def __new__(cls, agent: Agent | OwnAgent, thread_id: str = "chat") -> Any:
+        """Give an agent that you wrote yourself a panel of its own."""
+        if isinstance(agent, OwnAgent) and not isinstance(agent, Agent):
+            return OwnChatPanel(agent, thread_id)
+        return super().__new__(cls)
 
     def __init__(self, agent: Agent, thread_id: str = "chat") -> None:
         super().__init__()

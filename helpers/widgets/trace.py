@@ -13,18 +13,22 @@ from ..errors import InvalidInputError
 from ..text import one_line
 from ..views.markup import Html, counted, isolated, join, muted, tag
 from ..views.results import check_result
-from ..views.trace import event_details, event_line, title_of, trace_html, trace_page, turn_summary
+from .own.turn import Turn
+from .own.views import view_of_turn
 from .panel import Pane, Panel, button, column, row, set_options, set_visible
-from .watchlist import ids_shown_in
+from .steps import TraceView, view_of_result
+
+Result = AgentResult | Turn  # of the package's agent, or of your own
 
 
 class TracePanel(Panel):
     """Shows a turn one step at a time."""
 
-    def __init__(self, results: AgentResult | Sequence[AgentResult]) -> None:
+    def __init__(self, results: Result | Sequence[Result]) -> None:
         """Open on one turn's result, or on the last of several."""
         super().__init__()
-        self._results: list[AgentResult] = []
+        self._results: list[Result] = []
+        self._view: TraceView | None = None  # of the turn that is open
         self._turns = ipywidgets.Dropdown()
         self._steps = ipywidgets.Select()
         self._back = button("← Back")
@@ -44,10 +48,10 @@ class TracePanel(Panel):
         self._on_click(self._next, lambda: self._move(1))
         self.show(results)
 
-    def show(self, results: AgentResult | Sequence[AgentResult]) -> None:
+    def show(self, results: Result | Sequence[Result]) -> None:
         """Replace the turns on offer, and open the last."""
         given: Sequence[Any] = results if isinstance(results, list | tuple) else [results]
-        self._results = [check_result(each) for each in given]
+        self._results = [_check(each) for each in given]
         queries = [isolated(one_line(result.query, 60)) for result in self._results]
         turns = [(f"Turn {n + 1}: {query}", n) for n, query in enumerate(queries)]
         set_options(self._turns, turns, len(turns) - 1)
@@ -55,28 +59,22 @@ class TracePanel(Panel):
         self._open_turn()
         self._update_copies()
 
-    @property
-    def _result(self) -> AgentResult | None:
-        return None if self._turns.index is None else self._results[self._turns.index]
-
     def _open_turn(self) -> None:
-        result = self._result
-        self._summary.show(turn_summary(result) if result else muted("There is no turn to show yet."))
-        self._download.show(result and _download_link(result))
-        # The steps inside the loop are indented. A list would drop ordinary spaces.
-        events = enumerate(result.trace if result else [])
-        steps = [("\N{EM SPACE}" * bool(event.iteration) + f"{n + 1}. {title_of(event)}", n) for n, event in events]
+        view = self._view = None if self._turns.index is None else _view_of(self._results[self._turns.index])
+        self._summary.show(view.summary if view else muted("There is no turn to show yet."))
+        self._download.show(view and _download_link(view))
+        steps = [(f"{step.indent}{n + 1}. {step.title}", n) for n, step in enumerate(view.steps if view else [])]
         set_options(self._steps, steps)
         self._steps.rows = min(max(len(steps), 2), 14)
         self._open_step()
 
     def _open_step(self) -> None:
-        trace = self._result.trace if self._result else []
+        steps = self._view.steps if self._view else []
         number = self._steps.index
         self._back.disabled = not number
-        self._next.disabled = number in (None, len(trace) - 1)
-        if number is not None and number < len(trace):
-            self._step.show(tag("div", event_line(trace[number])), event_details(trace, number))
+        self._next.disabled = number in (None, len(steps) - 1)
+        if number is not None and number < len(steps):
+            self._step.show(tag("div", steps[number].line), steps[number].details)
         else:
             self._step.show()
 
@@ -87,7 +85,7 @@ class TracePanel(Panel):
         """Drop the turns that show one of these records. A result does not know its memory, so it cannot look there."""
         if not ids:
             return False
-        kept = [each for each in self._results if not any(id in ids for e in each.trace for id in ids_shown_in(e))]
+        kept = [each for each in self._results if _view_of(each).ids.isdisjoint(ids)]
         if len(kept) == len(self._results):
             return False
         self.show(kept)
@@ -96,20 +94,32 @@ class TracePanel(Panel):
         return True
 
     def _static(self) -> Html:
-        return trace_html(self._result) if self._result else join(self._summary.content)
+        return self._view.html() if self._view else join(self._summary.content)
 
     def __repr__(self) -> str:
         return f"<TracePanel: {counted(len(self._steps.options), 'step')}>"
 
 
-def _download_link(result: AgentResult) -> Html:
-    address = f"data:text/html;base64,{base64.b64encode(trace_page(result).encode()).decode()}"
+def _check(result: Any) -> Result:
+    if isinstance(result, str):
+        raise InvalidInputError(
+            "An answer has no trace. For your own agent, pass what ChatPanel(agent).ask(...) returns."
+        )
+    return result if isinstance(result, Turn) else check_result(result)
+
+
+def _view_of(result: Result) -> TraceView:
+    return view_of_turn(result) if isinstance(result, Turn) else view_of_result(result)
+
+
+def _download_link(view: TraceView) -> Html:
+    address = f"data:text/html;base64,{base64.b64encode(view.page().encode()).decode()}"
     return Html(f'<a class="download" download="trace.html" href="{address}">Download as HTML</a>')
 
 
-def save_trace(result: AgentResult, path: str | os.PathLike[str]) -> Path:
+def save_trace(result: Result, path: str | os.PathLike[str]) -> Path:
     """Write a turn's trace as one HTML file that needs nothing else. It holds the whole prompt, so share with care."""
-    page = trace_page(check_result(result))
+    page = _view_of(_check(result)).page()
     try:
         Path(path).write_text(page, encoding="utf-8")
     except (OSError, TypeError) as error:

@@ -1,0 +1,90 @@
+"""Saying why each record is in a prompt or is not, from the searches that the agent made."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .storage import Record
+
+
+@dataclass(frozen=True)
+class Search:
+    """One search of a vector store, and the hits that it gave."""
+
+    kind: str
+    query: str
+    hits: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A record, whether it reached the prompt, and why."""
+
+    record: Record
+    is_recalled: bool
+    why: str
+
+
+def explain_hits(
+    searches: Sequence[Search], parts: dict[str, str], query: str, min_score: float | None
+) -> list[Reason]:
+    """Return a reason for each hit, apart from those that are in the prompt only as messages of the thread."""
+    named = {"instructions", "request", "conversation", "toolbox", *(search.kind for search in searches)}
+    other_parts = " ".join(text for name, text in parts.items() if name not in named)
+    reasons = {}
+    for search in sorted(
+        searches, key=lambda search: query in search.query
+    ):  # those for the request have the last word
+        part = parts.get(search.kind, other_parts)
+        for rank, hit in enumerate(search.hits, 1):
+            name = hit.metadata["name"] if search.kind == "toolbox" else hit.id
+            is_recalled = _has(part, hit.text) or _has(part, name)
+            if not is_recalled and search.kind == "personal" and _has(parts.get("conversation", ""), hit.text):
+                continue
+            why = _why(hit.score, rank, is_recalled, min_score)
+            if query not in search.query:
+                why = "It is read whatever the request." if is_recalled else "It was read, and your agent left it out."
+            reasons[hit.id] = Reason(Record(search.kind, hit.id, hit.text), is_recalled, why)
+    return list(reasons.values())
+
+
+def _why(score: float, rank: int, is_recalled: bool, min_score: float | None) -> str:
+    if is_recalled:
+        return f"Its similarity is {score:.2f}, which ranks {rank} in its store."
+    if min_score is not None and score < min_score:
+        return f"Its similarity is {score:.2f}, which is under MIN_SCORE ({min_score})."
+    return f"Its similarity is {score:.2f}, which ranks {rank}, and your agent did not choose it."
+
+
+def explain_messages(
+    stored: Sequence[Record], found: Sequence[Reason], parts: dict[str, str], thread_id: str, has_searched: bool
+) -> list[Reason]:
+    """Return a reason for each of the user's earlier messages that no search found, newest first."""
+    found_texts = [reason.record.text for reason in found if reason.record.kind == "personal"]
+    reasons = []
+    for message in reversed(stored):
+        if message.kind != "conversation" or message.fields.get("role") != "user":
+            continue
+        is_here = message.is_in_thread(thread_id) and "summary_id" not in message.fields
+        if is_here and _has(parts.get("conversation", ""), message.text):
+            if message.text not in found_texts:
+                reasons.append(Reason(message, True, "It is in the conversation, which is read with no search."))
+        elif not any(_has(message.text, text) for text in found_texts):
+            search = "the search did not find it" if has_searched else "no search looks for it"
+            reasons.append(Reason(message, False, f"{_place_of(message, thread_id)}, and {search}."))
+    return reasons
+
+
+def _place_of(message: Record, thread_id: str) -> str:
+    if not message.is_in_thread(thread_id):
+        return "It is in another thread"
+    if "summary_id" in message.fields:
+        return "A summary stands in for it"
+    return "It is not among the messages that are read"
+
+
+def _has(text: str, words: str) -> bool:
+    """Say whether a text has these whole words, whatever white space is between them."""
+    pattern = r"\s+".join(map(re.escape, words.split()))
+    return bool(pattern and re.search(rf"(?<!\w){pattern}(?!\w)", text))
