@@ -11,7 +11,7 @@ from helpers.course import replies_of
 from helpers.course.building.pieces import FILES
 from helpers.course.building.scratch import WordCounts
 from helpers.course.models import connect
-from helpers.course.scorecard import agent_after, agents, scratch_shop
+from helpers.course.scorecard import agent_after, agents, scratch_shop, story_agent
 from helpers.widgets import ChatPanel, MemoryBrowser, TracePanel, save_trace
 from helpers.widgets.panel import update_panels
 from tests.support.model_server import call
@@ -191,3 +191,12 @@ def test_what_the_agent_forgets_leaves_the_open_panels():
     agent.forget_memory("bees")
     update_panels()
     assert "bees" not in all_text(chat) + all_text(browser) and "balcony" in shown(chat)
+
+
+def test_the_users_latest_words_are_listed_before_the_standing_sections():
+    agent = story_agent("11")
+    chat = ChatPanel(agent)
+    chat.ask(BEES)
+    click(chat, "New thread")
+    reasons = chat.ask(QUESTION).reading.reasons
+    assert reasons[0].record.text == BEES and "It is read whatever the request." in [each.why for each in reasons]

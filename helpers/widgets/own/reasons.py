@@ -7,6 +7,9 @@ from typing import Any
 
 from .storage import Record
 
+LATEST = 2  # of the user's messages, whose reasons come first
+ALWAYS = "It is read whatever the request."
+
 
 @dataclass(frozen=True)
 class Search:
@@ -26,7 +29,28 @@ class Reason:
     why: str
 
 
-def explain_hits(
+def explain(
+    searches: Sequence[Search],
+    stored: Sequence[Record],
+    parts: dict[str, str],
+    query: str,
+    thread_id: str,
+    min_score: float | None,
+) -> list[Reason]:
+    """Return the reasons. Those for the user's latest words come first, and those for standing sections and tools last."""
+    said = [record for record in stored if record.kind == "conversation" and record.fields.get("role") == "user"]
+    has_searched = any(search.kind == "personal" for search in searches)
+    reasons = _explain_hits(searches, parts, query, min_score)
+    reasons += _explain_messages(said, reasons, parts, thread_id, has_searched)
+
+    def place(reason: Reason) -> tuple[bool, ...]:
+        is_latest = any(reason.record.text in message.text for message in said[-LATEST:])
+        return not is_latest, reason.record.kind == "toolbox", reason.why == ALWAYS
+
+    return sorted(reasons, key=place)
+
+
+def _explain_hits(
     searches: Sequence[Search], parts: dict[str, str], query: str, min_score: float | None
 ) -> list[Reason]:
     """Return a reason for each hit, apart from those that are in the prompt only as messages of the thread."""
@@ -44,7 +68,7 @@ def explain_hits(
                 continue
             why = _why(hit.score, rank, is_recalled, min_score)
             if query not in search.query:
-                why = "It is read whatever the request." if is_recalled else "It was read, and your agent left it out."
+                why = ALWAYS if is_recalled else "It was read, and your agent left it out."
             reasons[hit.id] = Reason(Record(search.kind, hit.id, hit.text), is_recalled, why)
     return list(reasons.values())
 
@@ -57,15 +81,13 @@ def _why(score: float, rank: int, is_recalled: bool, min_score: float | None) ->
     return f"Its similarity is {score:.2f}, which ranks {rank}, and your agent did not choose it."
 
 
-def explain_messages(
-    stored: Sequence[Record], found: Sequence[Reason], parts: dict[str, str], thread_id: str, has_searched: bool
+def _explain_messages(
+    said: Sequence[Record], found: Sequence[Reason], parts: dict[str, str], thread_id: str, has_searched: bool
 ) -> list[Reason]:
     """Return a reason for each of the user's earlier messages that no search found, newest first."""
     found_texts = [reason.record.text for reason in found if reason.record.kind == "personal"]
     reasons = []
-    for message in reversed(stored):
-        if message.kind != "conversation" or message.fields.get("role") != "user":
-            continue
+    for message in reversed(said):
         is_here = message.is_in_thread(thread_id) and "summary_id" not in message.fields
         if is_here and _has(parts.get("conversation", ""), message.text):
             if message.text not in found_texts:

@@ -9,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from ...errors import InvalidInputError, NoModelError
 from ...models.chat import Json
-from .reasons import Reason, Search, explain_hits, explain_messages
+from .reasons import Reason, Search, explain
 from .storage import Record, Storage
 
 NO_ANSWER = "(no model answered)"  # stored where an agent's `remember` cannot do without an answer
@@ -157,9 +157,7 @@ def _observing(agent: Any, storage: Storage, turn: Turn, stored: list[Record]) -
         parts = method(*arguments, **options)
         if not (isinstance(parts, dict) and all(isinstance(text, str) for text in parts.values())):
             raise InvalidInputError(f"recall returned {parts!r:.300}. Make it return a dict whose values are strings.")
-        reasons = explain_hits(searches, parts, turn.query, min_score)
-        has_searched = any(each.kind == "personal" for each in searches)
-        reasons += explain_messages(stored, reasons, parts, turn.thread_id, has_searched)
+        reasons = explain(searches, stored, parts, turn.query, turn.thread_id, min_score)
         if turn.steps and isinstance(turn.steps[-1], Reading):  # it reads twice in a row
             turn.steps.pop()
         turn.steps.append(Reading(dict(parts), reasons))

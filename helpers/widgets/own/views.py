@@ -27,7 +27,7 @@ from ...views.markup import (
     tag,
     verbatim,
 )
-from ...views.records import ROWS_SHOWN, and_more
+from ...views.records import and_more
 from ...views.trace import messages_html
 from ...views.usage import usage_html
 from ..changes import COLOURS
@@ -36,9 +36,11 @@ from .reasons import Reason
 from .storage import Record
 from .turn import NO_ANSWER, Reading, Request, Turn
 
-IN_BRIEF = 3  # records of each sort that are listed beside the chat
-GET_ANSWERS = "No model answered. For answers, run `python course.py model`, or put OPENAI_API_KEY in .env."
-NEEDS_A_MODEL = "What a model would extract, summarise or store with a tool is missing."
+IN_BRIEF = 2  # records of each sort that are listed beside the chat; the others are folded
+IN_TRACE = 8
+FOLDED = 10
+GET_ANSWERS = join("For answers, run ", tag("code", "python course.py model"), ", or put OPENAI_API_KEY in .env.")
+NEEDS_A_MODEL = "Whatever a model would select, extract, summarise or store with a tool is missing from this turn."
 
 
 def marks(turn: Turn) -> Html:
@@ -54,12 +56,9 @@ def no_model_html(turn: Turn) -> Html | None:
     """Return one line on how to get answers, if the turn lacked a model."""
     if turn.no_model is None:
         return None
-    line = (
-        GET_ANSWERS.replace("No model answered", "A request after the answer had no model")
-        if turn.answer
-        else GET_ANSWERS
-    )
-    return card(line, fold(muted("Why there is no model"), muted(turn.no_model.next_step)), colour=AMBER)
+    what = "A request after the answer had no model. " if turn.answer else "No model answered. "
+    more = fold(muted("What that leaves out, and why"), prose(muted(NEEDS_A_MODEL, " ", turn.no_model.next_step)))
+    return card(what, GET_ANSWERS, more, colour=AMBER)
 
 
 def brief_html(turn: Turn) -> Html:
@@ -80,12 +79,12 @@ def view_of_turn(turn: Turn) -> TraceView:
     steps = []
     for step in turn.steps:
         if isinstance(step, Reading):
-            details = join(_reasons(step.reasons, ROWS_SHOWN, 300), heading("The parts of the prompt"))
+            details = join(_reasons(step.reasons, IN_TRACE, 300), heading("The parts of the prompt"))
             steps.append(_step("Read memory", GREEN, details, _sizes(step, turn.window), _parts(step)))
         else:
             steps.append(_request_step(step, turn))
             steps += [_call_step(call, step, turn) for call in _calls(step)]
-    steps.append(_step("Write memory", GREEN, _changes(turn, ROWS_SHOWN, 300)))
+    steps.append(_step("Write memory", GREEN, _changes(turn, IN_TRACE, 300)))
     summary = join(tag("div", tag("b", one_line(turn.query, 200))), tag("div", marks(turn)))
     answer = join(turn.answer and card(prose(turn.answer), colour=BLUE), no_model_html(turn))
     return TraceView(turn.query, summary, answer, steps, {record.id for record in turn.quoted})
@@ -132,35 +131,37 @@ def _calls(request: Request) -> list[Json]:
 def _changes(turn: Turn, most: int, width: int) -> Html:
     """List what was written. The words of a removed record are left out, as they have been forgotten."""
     changes = [(action, record) for action, record in turn.changes if record.text != NO_ANSWER]
-    changes.sort(key=lambda change: change[0] != "added")
-    lines = (
+    changes.sort(key=lambda change: (change[0] != "added", change[1].fields.get("role") == "assistant"))
+    lines = [
         _line(
             record,
             None if action == "added" else chip(action, COLOURS[action]),
             muted(record.id) if action == "removed" else one_line(record.text, width),
         )
-        for action, record in changes[:most]
-    )
-    nothing = None if changes else tag("div", muted("Nothing."))
-    return join(lines, nothing, and_more(len(changes), most), turn.no_model and tag("div", muted(NEEDS_A_MODEL)))
+        for action, record in changes
+    ]
+    return _first(lines, most) or muted("Nothing.")
 
 
 def _reasons(reasons: Sequence[Reason], most: int, width: int) -> Html:
-    def listed(chosen: list[Reason], colour: str) -> Html:
-        edge = f"border-left:3px solid {colour};padding-left:8px;margin:4px 0"
-        lines = (
-            tag("div", _line(each.record, one_line(each.record.text, width)), muted(each.why), style=edge)
-            for each in chosen[:most]
-        )
-        return join(lines, and_more(len(chosen), most))
+    def line(reason: Reason) -> Html:
+        edge = f"border-left:3px solid {GREEN if reason.is_recalled else RED};padding-left:8px;margin:4px 0"
+        return tag("div", _line(reason.record, one_line(reason.record.text, width)), muted(reason.why), style=edge)
 
-    recalled = [reason for reason in reasons if reason.is_recalled]
-    left_out = [reason for reason in reasons if not reason.is_recalled]
+    recalled = [line(reason) for reason in reasons if reason.is_recalled]
+    left_out = [line(reason) for reason in reasons if not reason.is_recalled]
     return join(
         heading("Recalled"),
-        listed(recalled, GREEN) or muted("Nothing." if left_out else "Nothing, as there was nothing to find."),
-        join(heading("Not recalled"), listed(left_out, RED)) if left_out else None,
+        _first(recalled, most) or muted("Nothing."),
+        join(heading("Not recalled"), _first(left_out, most // 2)) if left_out else None,
     )
+
+
+def _first(lines: list[Html], most: int) -> Html:
+    """Return the first lines, and a fold that has the next ones."""
+    rest = lines[most:]
+    more = fold(muted(f"{len(rest):,} more"), rest[:FOLDED], and_more(len(rest), FOLDED)) if rest else None
+    return join(lines[:most], more)
 
 
 def _line(record: Record, *content: object) -> Html:
