@@ -200,3 +200,13 @@ def test_the_users_latest_words_are_listed_before_the_standing_sections():
     click(chat, "New thread")
     reasons = chat.ask(QUESTION).reading.reasons
     assert reasons[0].record.text == BEES and "It is read whatever the request." in [each.why for each in reasons]
+
+
+def test_a_memory_that_the_model_selects_is_recalled_and_an_offered_tool_is_named(live):
+    agent = agent_after("10")
+    agent.memory.write_personal(BEES)
+    live.script({"reason": "Honey is a gift.", "verdict": "useful"}, "Honey.")
+    turn = ChatPanel(agent).ask("Suggest a gift.")
+    assert why(turn, BEES) == (True, 'Its similarity is 0.00, and your agent put its words in the part "recalled".')
+    offered = {each.record.text.partition(":")[0] for each in turn.reading.reasons if "agent offered" in each.why}
+    assert offered == {"store memory", "search memory", "forget memory"}

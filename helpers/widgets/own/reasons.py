@@ -37,7 +37,7 @@ def explain(
     thread_id: str,
     min_score: float | None,
 ) -> list[Reason]:
-    """Return the reasons. Those for the user's latest words come first, and those for standing sections and tools last."""
+    """Return the reasons. The user's latest words come first, and the standing sections and the tools last."""
     said = [record for record in stored if record.kind == "conversation" and record.fields.get("role") == "user"]
     has_searched = any(search.kind == "personal" for search in searches)
     reasons = _explain_hits(searches, parts, query, min_score)
@@ -55,30 +55,40 @@ def _explain_hits(
 ) -> list[Reason]:
     """Return a reason for each hit, apart from those that are in the prompt only as messages of the thread."""
     named = {"instructions", "request", "conversation", "toolbox", *(search.kind for search in searches)}
-    other_parts = " ".join(text for name, text in parts.items() if name not in named)
+    shared = [name for name in parts if name not in named]  # the parts that belong to no one store
     reasons = {}
-    for search in sorted(
-        searches, key=lambda search: query in search.query
-    ):  # those for the request have the last word
-        part = parts.get(search.kind, other_parts)
+    for search in searches:
+        is_for_request = _has(search.query, query)
+        places = [search.kind] if search.kind == "toolbox" else [search.kind, *shared]
         for rank, hit in enumerate(search.hits, 1):
-            name = hit.metadata["name"] if search.kind == "toolbox" else hit.id
-            is_recalled = _has(part, hit.text) or _has(part, name)
-            if not is_recalled and search.kind == "personal" and _has(parts.get("conversation", ""), hit.text):
+            place = next((name for name in places if _quotes(parts.get(name, ""), hit)), None)
+            if not place and search.kind == "personal" and _quotes(parts.get("conversation", ""), hit):
                 continue
-            why = _why(hit.score, rank, is_recalled, min_score)
-            if query not in search.query:
-                why = ALWAYS if is_recalled else "It was read, and your agent left it out."
-            reasons[hit.id] = Reason(Record(search.kind, hit.id, hit.text), is_recalled, why)
+            record = Record(search.kind, hit.id, hit.text)
+            if is_for_request:
+                reasons[hit.id] = Reason(record, bool(place), _why(search.kind, hit.score, rank, place, min_score))
+            else:
+                why = ALWAYS if place else "It was read, and your agent left it out."
+                reasons.setdefault(hit.id, Reason(record, bool(place), why))
     return list(reasons.values())
 
 
-def _why(score: float, rank: int, is_recalled: bool, min_score: float | None) -> str:
-    if is_recalled:
-        return f"Its similarity is {score:.2f}, which ranks {rank} in its store."
+def _quotes(part: str, hit: Any) -> bool:
+    """Say whether a part has a hit's words. A summary may be there as its id, and a tool as its name."""
+    return any(_has(part, words) for words in (hit.text, hit.id, f'"name": "{hit.metadata.get("name")}"'))
+
+
+def _why(kind: str, score: float, rank: int, place: str | None, min_score: float | None) -> str:
+    similarity = f"Its similarity is {score:.2f}"
+    if kind == "toolbox":  # some tools are offered whatever their rank
+        return f"{similarity}, and your agent {'offered' if place else 'did not offer'} it."
+    if place == kind:
+        return f"{similarity}, which ranks {rank} in its store."
+    if place:
+        return f'{similarity}, and your agent put its words in the part "{place}".'
     if min_score is not None and score < min_score:
-        return f"Its similarity is {score:.2f}, which is under MIN_SCORE ({min_score})."
-    return f"Its similarity is {score:.2f}, which ranks {rank}, and your agent did not choose it."
+        return f"{similarity}, which is under MIN_SCORE ({min_score})."
+    return f"{similarity}, which ranks {rank}, and your agent did not choose it."
 
 
 def _explain_messages(
