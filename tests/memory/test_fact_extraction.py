@@ -26,7 +26,7 @@ def test_the_model_decides_what_is_superseded(memory, llm, model_server, action,
     memory.remember("The user drinks green tea.", importance="high")
     model_server.script(
         quoting({"gave up green tea": "The user gave up green tea."}),
-        {"verdicts": [{"new": 1, "known": 1, "action": action}]},
+        {"verdicts": [{"new": 1, "known": 1, "change": "gave up", "action": action}]},
     )
     [new] = extract_facts(memory, llm, "I gave up green tea")
     assert (len(memory.facts.all()), len(memory.facts.history(new.id))) == (count, 3 - count)
@@ -42,6 +42,17 @@ def test_one_of_several_is_replaced_only_when_the_model_finds_a_change(memory, l
     )
     extract_facts(memory, llm, f"{change} Ich bin allergisch gegen Katzen.")
     assert current(memory) == [f"Ich bin allergisch gegen {each}." for each in allergies]
+
+
+@pytest.mark.parametrize(("change", "kept"), [("", ["I am vegetarian."]), ("these days", [])])
+def test_a_standing_fact_is_replaced_only_when_the_model_finds_a_change(memory, llm, model_server, change, kept):
+    memory.remember("I am vegetarian.", importance="high")
+    model_server.script(
+        quoting({"eat no wheat": "I eat no wheat."}),
+        {"verdicts": [{"new": 1, "known": 1, "count": "one", "change": change, "action": "replace"}]},
+    )
+    extract_facts(memory, llm, f"I eat no wheat {change}")
+    assert current(memory) == [*kept, "I eat no wheat."]
 
 
 def test_facts_of_one_message_do_not_supersede_each_other(memory, llm, model_server):

@@ -140,9 +140,13 @@ def test_no_call_is_made_twice_though_the_plan_repeats_it(llm, model_server, mem
 @pytest.mark.parametrize(
     ("listed", "then", "steps"),
     [
-        ("b7 is due", [decide("pay"), call("pay", bill="b7")], ["bills()", 'pay(bill="b7")']),
-        ("Errors: none. b7 is due", [decide("pay"), call("pay", bill="b7")], ["bills()", 'pay(bill="b7")']),
-        ("Nothing is due", [decide(REPLY)], ["bills()"]),
+        ("b7 is due", [{"condition_is_true": True}, call("pay", bill="b7")], ["bills()", 'pay(bill="b7")']),
+        (
+            "Errors: none. b7 is due",
+            [{"condition_is_true": True}, call("pay", bill="b7")],
+            ["bills()", 'pay(bill="b7")'],
+        ),
+        ("Nothing is due", [{"condition_is_true": False}], ["bills()"]),
     ],
 )
 def test_a_later_action_is_decided_again_on_the_results_so_far(llm, model_server, memory, toolbox, listed, then, steps):
@@ -154,11 +158,14 @@ def test_a_later_action_is_decided_again_on_the_results_so_far(llm, model_server
     assert ([str(step) for step in result.steps], result.answer) == (steps, "That is all.")
     again = model_server.requests[4]
     assert f"Done so far:\n- bills: {listed}" in again.messages[-1]["content"]
-    assert set(again.schema["properties"]["actions"]["items"]["enum"]) - {ASK} == {"pay", REPLY}
+    assert again.schema["properties"]["condition_is_true"] == {"type": "boolean"}
     assert result.usage.input_tokens == (5 + len(then)) * INPUT_TOKENS  # no later round asks for the plan again
 
 
-@pytest.mark.parametrize(("then", "paid"), [([decide("pay"), call("pay", bill="b7")], ["b7"]), ([decide(REPLY)], [])])
+@pytest.mark.parametrize(
+    ("then", "paid"),
+    [([{"condition_is_true": True}, call("pay", bill="b7")], ["b7"]), ([{"condition_is_true": False}], [])],
+)
 def test_a_condition_that_the_plan_overlooked_is_checked_first(llm, model_server, memory, toolbox, then, paid):
     payments = []
     toolbox.register_tool(lambda: "b7 is listed", name="bills", description="List the bills.")

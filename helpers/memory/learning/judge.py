@@ -1,7 +1,7 @@
 """One model call that compares new statements with what is known. Fact memory and the memory engine share it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -35,10 +35,13 @@ class Comparison(BaseModel):
         """Accept a null or a number, from a server that does not enforce the schema."""
         return "" if value is None else str(value)
 
-    @property
-    def both_hold(self) -> bool:
-        """Whether the model found that one can have several, and no change. A small one may still say "replace"."""
-        return self.count == "several" and not self.change.strip()
+    def both_hold(self, is_standing: bool) -> bool:
+        """Say whether the known fact stays, although the model may have said "replace", as a small one often does.
+
+        It stays if the user announced no change, and one can have several. So does a standing fact, because to lose an
+        allergy costs more than to show two dated facts that disagree.
+        """
+        return not self.change.strip() and (self.count == "several" or is_standing)
 
 
 class Comparisons(BaseModel):
@@ -53,9 +56,10 @@ class Verdict:
     known: tuple[int, ...] = ()  # the positions of the known facts that it replaces, retracts or repeats
 
 
-def compare(llm: ChatModel, known: Sequence[str], new: Sequence[str]) -> list[Verdict]:
+def compare(llm: ChatModel, known: Sequence[str], new: Sequence[str], standing: Collection[int] = ()) -> list[Verdict]:
     """Return a verdict for each new statement. Put the likeliest known facts first, as the last may not fit.
 
+    `standing` has the positions of the known facts that are in every prompt.
     A statement with no usable verdict is added, so that a stray reply loses nothing.
     """
     verdicts = [Verdict() for _ in new]
@@ -78,7 +82,7 @@ def compare(llm: ChatModel, known: Sequence[str], new: Sequence[str]) -> list[Ve
         if ends_a_fact and not each.known:  # a model may give the old value alone
             position = _holding(each.old, known_lines)
         is_usable = action in ACTIONS[1:] and 0 <= position < len(known_lines) and 0 < each.new <= len(new)
-        if not is_usable or position in ended or (action == "replace" and each.both_hold):
+        if not is_usable or position in ended or (action == "replace" and each.both_hold(position in standing)):
             continue
         earlier = verdicts[each.new - 1]
         if ends_a_fact:

@@ -15,6 +15,7 @@ from ..entities.graph import EntityGraph
 from ..entities.record import Entity, Relation
 from ..facts.history import Fact
 from ..facts.memory import FACTS_TO_WEIGH, FactMemory
+from ..facts.profile import IMPORTANT
 from ..facts.strength import IMPORTANCE
 from ..origins import Origin, Sources
 from ..scope import Scope
@@ -136,7 +137,9 @@ class Learner:
         unheard = [text for text in dated if keys[text] is None]  # words that were said before have a history to join
         known = self._candidates(unheard) if llm else []
         new = [with_own_words(text, dated[text].text) for text in unheard]
-        verdicts = dict(zip(unheard, compare(llm, [fact.content for fact in known], new), strict=True)) if llm else {}
+        standing = [position for position, fact in enumerate(known) if fact.importance in IMPORTANT]
+        judged = compare(llm, [fact.content for fact in known], new, standing) if llm else []
+        verdicts = dict(zip(unheard, judged, strict=False))
 
         settled: dict[str, bool] = {}
         for text, said in dated.items():

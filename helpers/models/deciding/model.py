@@ -3,7 +3,7 @@
 Left to itself, such a model often says that it has saved something, and calls no tool. It also cannot tell from a
 result whether its work is done. So one request shows memory and the conversation, and asks only for a list of actions.
 Each round then sends the agent's own prompt, with the next tool on that list, or with none. If the request has a
-condition, the model is shown the results so far before each later action, and is asked again.
+condition, the model is shown the results so far before each later action, and is asked whether it is true.
 """
 
 import json
@@ -28,7 +28,7 @@ from ..chat import (
     find_json,
 )
 from .history import as_plain_text, calls_made
-from .prompt import EXAMPLES, MUST_ASK, decision_messages, decision_schema
+from .prompt import CONDITION_SCHEMA, EXAMPLES, MUST_ASK, decision_messages, decision_schema
 from .reading import READING_SCHEMA, READING_TOKENS, Reading, reading_messages
 from .situation import ASK, REPLY, Situation, situation_of
 
@@ -114,8 +114,8 @@ class DecidingModel(ModelWrapper):
             action = ASK_USER
         if plan.condition and action in tool_names and any(call["name"] != ASK_USER for call, _ in made):
             messages = self._prompt_that_fits(request, plan.condition, with_results=True)
-            again = self._ask(request, messages, schema=decision_schema([action]), max_tokens=DECISION_TOKENS)
-            action = action if action in self._actions_in(again, tool_names) else REPLY
+            again = self._ask(request, messages, schema=CONDITION_SCHEMA, max_tokens=DECISION_TOKENS)
+            action = action if (find_json(again.text) or {}).get("condition_is_true") is True else REPLY
             reply = _after(reply, again)
         return Decision(messages, reply.text, action), reply
 

@@ -16,6 +16,13 @@ INSTRUCTION = (
 )
 MOST_ACTIONS = 4
 MUST_ASK = "not given, so I must ask"  # the words in which the examples say that an argument is missing
+# Asked for an action instead, a small model may find that the condition is true, and still choose to reply.
+CONDITION_SCHEMA = {
+    "type": "object",
+    "properties": {"reason": {"type": "string", "maxLength": 200}, "condition_is_true": {"type": "boolean"}},
+    "required": ["reason", "condition_is_true"],
+    "additionalProperties": False,
+}
 
 EXAMPLE_TOOLS = (
     "expand_summary(summary_id): Read the messages behind a summary.",
