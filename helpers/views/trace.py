@@ -1,6 +1,5 @@
-"""A turn's trace as HTML: one event at a time, as a whole, and as a page of its own."""
+"""A turn's trace as HTML: its summary, and one event at a time."""
 
-import html
 import json
 from collections.abc import Sequence
 
@@ -14,7 +13,6 @@ from .markup import (
     BLUE,
     GREEN,
     GREY,
-    LINE,
     PURPLE,
     RED,
     Html,
@@ -24,7 +22,6 @@ from .markup import (
     counted,
     dot,
     fold,
-    frame,
     grid,
     heading,
     join,
@@ -187,22 +184,3 @@ def turn_summary(result: AgentResult) -> Html:
     """Return a turn's question, its marks and its time."""
     seconds = f" · {result.trace[-1].seconds:.1f} s" if result.trace else ""
     return join(tag("div", tag("b", one_line(result.query, 200))), tag("div", marks(result), muted(seconds)))
-
-
-def trace_html(result: AgentResult) -> Html:
-    """Return every event, each of which opens at a click."""
-    events = (
-        tag(
-            "div",
-            fold(event_line(event), tag("div", event_details(result.trace, number), style="padding:0 0 10px 18px")),
-            style=f"border-top:{LINE};padding:2px 0",
-        )
-        for number, event in enumerate(result.trace)
-    )
-    return join(turn_summary(result), card(prose(result.answer), colour=BLUE), events)
-
-
-def trace_page(result: AgentResult) -> str:
-    """Return a whole document, which loads nothing and runs no script."""
-    title = html.escape(one_line(result.query, 60)).encode("utf-8", "replace").decode()
-    return PAGE.format(title=title, body=frame(trace_html(result)))
