@@ -1,4 +1,4 @@
-"""Checks and hints for the pieces of lesson 04. Try them before you read on."""
+"""Checks and hints for lesson 04. Try them before you read on."""
 
 import json
 import re
@@ -7,7 +7,9 @@ from random import Random
 from typing import Any
 
 from helpers.course.building import scratch_stores, solution
+from helpers.course.decisions.passages import try_settings
 from helpers.course.exercises import Case, Exercise
+from helpers.course.exercises.limits import AtLeast, AtMost
 
 memory = solution("memory")
 Manager = memory.MemoryManager
@@ -53,7 +55,8 @@ SECTION = Exercise(
     memory.section,
     wrong=[section_unquoted, section_minding_only_newlines],
     also_right=[section_with_a_pattern],
-    hint='Return early if there are no items. " ".join(item.split()) puts an item on one line.',
+    hint='Return early if there are no items. The lines are "## " and the title, the guide, and "- " and each item. '
+    '" ".join(item.split()) puts an item on one line.',
     generate=any_section,
     cases=[
         Case("Notes", "Use these.", ["Ice.", "Salt."], expect="## Notes\nUse these.\n- Ice.\n- Salt.", why="two items"),
@@ -92,7 +95,8 @@ CHUNK = Exercise(
     memory.chunk,
     wrong=[chunk_forgetting_the_space, chunk_by_characters],
     also_right=[chunk_from_lists],
-    hint="Keep a list of chunks. A sentence fits if len(chunks[-1]) + 1 + len(sentence) <= size. Skip an empty one.",
+    hint="Keep a list of chunks. Add a sentence to the last one if len(chunks[-1]) + 1 + len(sentence) <= size. "
+    "Otherwise start a new chunk with it, unless it is empty.",
     generate=any_document,
     cases=[
         Case(
@@ -140,7 +144,8 @@ WRITE_KNOWLEDGE_BASE = Exercise(
     ],
     also_right=[write_with(lambda source, part: json.dumps([part, source]))],
     observe=passages_after,
-    hint="self.stores.add replaces what has the same key, and returns an id. Put the source and the part in the key.",
+    hint='For each part of chunk(text), call self.stores.add("knowledge_base", key, part, source=source), which '
+    "returns an id. Make the key from the source and the part, with a separator between them.",
     generate=any_documents,
     cases=[
         Case([("Ice.", "A"), ("Salt.", "A")], expect=["[A] Ice.", "[A] Salt."], why="two texts from one source"),
@@ -182,7 +187,8 @@ READ_KNOWLEDGE_BASE = Exercise(
     wrong=[read_with(lambda score: True), read_with(lambda score: score >= memory.MIN_SCORE, most=3)],
     also_right=[read_with(lambda score: not score < memory.MIN_SCORE)],
     observe=passages_read,
-    hint='self.stores.search("knowledge_base", query, k) returns hits, and each has .text, .score and .metadata.',
+    hint='self.stores.search("knowledge_base", query, k) returns hits. Keep those whose .score is MIN_SCORE or more, '
+    'and make each line from hit.metadata["source"] and hit.text.',
     generate=any_search,
     cases=[
         Case(["salt ice", "ice"], "ice", 3, expect=["- [doc2] ice", "- [doc1] salt ice"], why="the best comes first"),
@@ -225,7 +231,8 @@ WRITE_ENTITY = Exercise(
     ],
     also_right=[merge_with(lambda notes, new: list(dict.fromkeys([*notes, new]))[-3:])],
     observe=entities_after,
-    hint='Start from known[0].metadata["notes"], or from an empty list. notes[-MAX_NOTES:] gives the last few.',
+    hint='Start from known[0].metadata["notes"], or from an empty list. Add the description if it is new. '
+    "notes[-MAX_NOTES:] gives the last few.",
     generate=any_mentions,
     cases=[
         Case([("mo", "a pilot"), ("Mo", "in Oslo")], expect=["Mo (person): a pilot; in Oslo"], why="two mentions"),
@@ -260,7 +267,8 @@ FEW_SHOT = Exercise(
     memory.few_shot,
     wrong=[few_shot_with_python_replies],
     also_right=[few_shot_by_position],
-    hint='A message is {"role": ..., "content": ...}. Loop over replies.items(). The real text is a user message too.',
+    hint="Start with a system message. Add a user and an assistant message for each pair of replies.items(). "
+    "The real text is a user message too.",
     generate=any_examples,
     cases=[
         Case("Count.", {"a b": {"n": 2}}, "c", expect=turns("Count.", "a b", '{"n":2}', "c"), why="one example"),
@@ -296,7 +304,9 @@ IS_MENTIONED = Exercise(
         matching(lambda name: rf"\b{re.escape(name)}\b"),
     ],
     also_right=[is_mentioned_without_a_pattern, matching(lambda name: rf"(^|\W){re.escape(name)}(\W|$)")],
-    hint=r"Put re.escape(name) between (?<!\w) and (?!\w), and search with re.IGNORECASE. Return True or False.",
+    hint=r"re.escape(name) makes its symbols plain. \b fails after C++, so put the name between the lookarounds "
+    r"(?<!\w) and (?!\w), which match where no letter, digit or _ is next to it. Search with re.IGNORECASE, and "
+    "return True or False.",
     generate=any_name,
     cases=[
         Case("Cassini", "the cassini probe", expect=True, why="capitals do not matter"),
@@ -351,12 +361,39 @@ EXTRACT_ENTITIES = Exercise(
     wrong=[extract_with(lambda name, text: True), extract_with(lambda name, text: name in text)],
     also_right=[extract_with(is_mentioned_without_a_pattern)],
     observe=extracted,
-    hint='The reply is {"entities": [{"name": ..., "type": ...}]}. Call self.write_entity(name, type, note) for each.',
+    hint='self.ask_for_json(messages, ENTITY_SCHEMA) gives {"entities": [{"name": ..., "type": ...}]}. '
+    "Call self.write_entity(name, type, note) for each one that passes is_mentioned.",
     generate=any_reply,
     cases=[
         Case("I met Mo.", [("Mo", "person")], expect=MO, why="a real name"),
         Case("I met Mo.", [("Lima", "place"), ("Mo", "person")], expect=MO, why="an invented name"),
         Case("Monday?", [("Mo", "person")], expect={"returned": [], "stored": []}, why="part of another word"),
+    ],
+)
+
+# choose_chunking
+
+
+def choose_chunking() -> tuple[int, float]:
+    return 300, 0.3
+
+
+def held_out(answer: Callable[..., Any], measure: str) -> int:
+    size, threshold = answer()
+    return try_settings(size, threshold, "held_out")[measure]
+
+
+CHOOSE_CHUNKING = Exercise(
+    choose_chunking,
+    wrong=[lambda: (400, 0.1), lambda: (400, 0.5), lambda: (1600, 0.2), lambda: (400, memory.MIN_SCORE)],
+    also_right=[lambda: (400, 0.35), lambda: (300, 0.25), lambda: (100, 0.35)],
+    observe=held_out,
+    hint="Put the threshold just above the off-topic scores in the plot. Smaller chunks save tokens, but they raise "
+    "the off-topic scores, so look at the plot again after you change the size.",
+    cases=[
+        Case("answers found", expect=AtLeast(10), why="of 12 questions that the notes answer"),
+        Case("off topic, with a passage", expect=AtMost(1), why="of 12 questions that they do not"),
+        Case("tokens", expect=AtMost(200), why="on average, for a question that they answer"),
     ],
 )
 
@@ -370,4 +407,4 @@ PIECES = [
     IS_MENTIONED,
     EXTRACT_ENTITIES,
 ]
-EXERCISES: list[Exercise] = []
+EXERCISES = [CHOOSE_CHUNKING]

@@ -1,4 +1,4 @@
-"""Checks and hints for the pieces of lesson 05. Try them before you read on."""
+"""Checks and hints for lesson 05. Try them before you read on."""
 
 import ast
 import inspect
@@ -8,7 +8,9 @@ from random import Random
 from typing import Any
 
 from helpers.course.building import scratch_stores, solution
+from helpers.course.decisions.tools import try_description
 from helpers.course.exercises import Case, Exercise
+from helpers.course.exercises.limits import AtLeast, AtMost
 
 toolbox = solution("toolbox")
 Json = dict[str, Any]
@@ -74,7 +76,8 @@ SCHEMA_OF = Exercise(
     wrong=[schema_with(lambda each: each.default is each.empty or not each.default), schema_with(lambda each: True)],
     also_right=[schema_with(lambda each: each.default == inspect.Signature.empty)],
     observe=parameters_in,
-    hint="A parameter has .name, .annotation and .default. With no default, `parameter.default is parameter.empty`.",
+    hint='Map each parameter.name to {"type": JSON_TYPES[parameter.annotation]}. A parameter is required if '
+    "`parameter.default is parameter.empty`.",
     generate=any_function,
     cases=[
         Case(find_papers, expect=described(["query"], query="string", k="integer"), why="k has a default"),
@@ -135,7 +138,8 @@ RUN_CALL = Exercise(
     ],
     also_right=[run_with(json.loads), run_with(json.JSONDecoder().decode)],
     observe=result_of,
-    hint="json.loads gives a dict, and ** turns that into arguments. Do both, and the call, inside one try.",
+    hint="json.loads gives a dict, and ** turns that into arguments. Look the tool up and call it inside one try, and "
+    'return str() of the result. For any Exception, return "Error: " and what it says.',
     generate=any_call,
     cases=[
         Case("speed", '{"km": 90, "hours": 2}', expect="45.0", why="a good call, answered as text"),
@@ -192,7 +196,8 @@ RETRIEVE = Exercise(
     wrong=[retrieve_trusting_the_store, retrieve_in_order_of_registering],
     also_right=[retrieve_with_get],
     observe=offered,
-    hint='self.memory.stores.search("toolbox", query, k) gives the hits. self.tools maps each name to its function.',
+    hint='self.memory.stores.search("toolbox", query, k) gives the hits. self.tools maps each name to its function. '
+    "Skip a name that it lacks, and return schema_of each of the others.",
     generate=any_request,
     cases=[
         Case(TOOLS, [], "weigh salt", 1, expect=["weigh_salt"], why="the nearest tool"),
@@ -240,7 +245,8 @@ REGISTER_TOOL = Exercise(
     wrong=[register_with(lambda own, new: new), register_with(lambda own, new: [own, *new], always_asks=True)],
     also_right=[register_with(lambda own, new: [own, "\n".join(new)])],
     observe=registered,
-    hint='ask_for_json takes a list of messages and a schema. Its reply is {"requests": [...]}, so extend `lines`.',
+    hint='If `augment` is true, call self.memory.ask_for_json([{"role": "user", "content": prompt}], AUGMENT_SCHEMA). '
+    'Its reply is {"requests": [...]}, so extend `lines` with those.',
     generate=lambda random: (random.choice(WORDS), random.random() < 0.7, random.sample(WORDS, 3)),
     cases=[
         Case(
@@ -250,5 +256,37 @@ REGISTER_TOOL = Exercise(
     ],
 )
 
+# describe_owlt
+
+
+def describe_owlt() -> str:
+    return (
+        "Signal delay at the speed of light. How long until a rover hears our command? "
+        "How old is the light that we see from a planet? Why is there a lag when we talk to a probe?"
+    )
+
+
+DESCRIBE_OWLT = Exercise(
+    describe_owlt,
+    wrong=[
+        lambda: "One-way light time for a range in AU.",
+        lambda: "One-way light time for a range in AU. How long does it take for the sun to come out after a cloud?",
+        lambda: "Space, planets, Mars, Sun",
+        lambda: describe_owlt() * 2,
+    ],
+    also_right=[
+        lambda: "Work out how long light or a radio signal takes to travel between planets.",
+        lambda: "How long light or a radio message takes to arrive from space: the lag when we call a probe.",
+    ],
+    observe=lambda answer, measure: try_description(answer())[measure],
+    hint="Think of who needs this number: somebody who sends a command to a probe, or looks through a telescope. "
+    "Use their words, such as delay, message and radio. Words such as sunlight attract the requests of `sunrise`.",
+    cases=[
+        Case("offered when needed", expect=AtLeast(9), why="it is among the best three, for 10 requests that need it"),
+        Case("first when not needed", expect=AtMost(0), why="it comes first, for 8 requests that need another tool"),
+        Case("tokens", expect=AtMost(50), why="the description is short"),
+    ],
+)
+
 PIECES = [SCHEMA_OF, RUN_CALL, RETRIEVE, REGISTER_TOOL]
-EXERCISES: list[Exercise] = []
+EXERCISES = [DESCRIBE_OWLT]

@@ -8,7 +8,9 @@ from typing import Any
 from sqlalchemy import insert, select
 
 from helpers.course.building import scratch_stores, solution
+from helpers.course.decisions.window import try_budgets
 from helpers.course.exercises import Case, Exercise
+from helpers.course.exercises.limits import AtLeast, AtMost
 
 context = solution("context")
 connection = solution("connection")
@@ -18,48 +20,29 @@ def some_text(random: Random, longest: int) -> str:
     return "".join(random.choices("abcdef \n{}", k=random.randint(0, longest)))
 
 
-# share_out
+# share_the_window
 
 
-def share_out(window: int, shares: dict[str, float], wanted: dict[str, int]) -> dict[str, int]:
-    given = {kind: min(wanted.get(kind, 0), int(share * window)) for kind, share in shares.items()}
-    return {**given, "conversation": window - sum(given.values())}
+def share_the_window() -> dict[str, int]:
+    return {"knowledge_base": 150, "personal": 55, "conversation": 115}
 
 
-def share_out_wasting_the_rest(window: int, shares: dict[str, float], wanted: dict[str, int]) -> dict[str, int]:
-    return share_out(window, shares, wanted) | {"conversation": window - int(sum(shares.values()) * window)}
+def giving(knowledge_base: int, personal: int, conversation: int) -> Callable:
+    return lambda: {"knowledge_base": knowledge_base, "personal": personal, "conversation": conversation}
 
-
-def some_budgets(random: Random) -> tuple[int, dict[str, float], dict[str, int]]:
-    kinds = random.sample(["toolbox", "entity", "summary", "workflow"], 3)
-    shares = {kind: random.choice([0.0625, 0.125, 0.25]) for kind in kinds}
-    return random.randint(100, 2000), shares, {kind: random.randint(0, 400) for kind in kinds[1:]}
-
-
-SHARES = {"toolbox": 0.25, "entity": 0.05}
 
 EXERCISES = [
     Exercise(
-        solution=share_out,
-        wrong=share_out_wasting_the_rest,
-        hint="Each kind gets the smaller of what it wants and its share. The rest is what was not given out.",
-        generate=some_budgets,
+        solution=share_the_window,
+        wrong=[giving(106, 106, 106), giving(0, 0, 320), giving(200, 100, 200)],
+        also_right=[giving(200, 50, 70), giving(110, 70, 140)],
+        observe=lambda answer, measure: try_budgets(answer())[measure],
+        hint="For each practice question, find the part that holds its evidence most cheaply. Give each part what "
+        "those questions need. A search does not always put the evidence first, so spend the rest where one more "
+        "hit costs least.",
         cases=[
-            Case(
-                1000,
-                SHARES,
-                {"toolbox": 900, "entity": 20},
-                expect={"toolbox": 250, "entity": 20, "conversation": 730},
-                why="one is capped, and one leaves some over",
-            ),
-            Case(
-                1000,
-                SHARES,
-                {"toolbox": 900, "entity": 900},
-                expect={"toolbox": 250, "entity": 50, "conversation": 700},
-                why="both are capped",
-            ),
-            Case(200, SHARES, {}, expect={"toolbox": 0, "entity": 0, "conversation": 200}, why="nothing was retrieved"),
+            Case("questions with evidence", expect=AtLeast(11), why="of 12 held-out questions"),
+            Case("tokens", expect=AtMost(320), why="the three budgets together"),
         ],
     ),
 ]
@@ -202,7 +185,8 @@ PIECES = [
         ],
         also_right=[summarize_with(lambda rows, keep: rows[:-keep] if keep else rows)],
         hint="Count the rows to replace first: len(rows) - keep_last, but never below 0. rows[:-0] is an empty list. "
-        "Then call write_summary(memory, text, thread_id, older).",
+        'Then pass [{"role": "user", "content": prompt}] to memory.ask, and return '
+        "write_summary(memory, reply.content, thread_id, older).",
         generate=lambda random: (
             [f"m{n}" for n in random.sample(range(99), random.randint(0, 6))],
             random.randint(0, 5),
@@ -218,8 +202,8 @@ PIECES = [
         observe=expanding,
         wrong=[expand_for_any_user, expand_in_no_order],
         also_right=[expand_and_sort],
-        hint="Start from select(table).where(...), with a condition on table.c.user_id and one on table.c.summary_id. "
-        "Order by table.c.seq. The user's id and the engine are in memory.stores.",
+        hint="Start from select(table).where(...), with table.c.user_id == memory.stores.user_id, and a condition on "
+        "table.c.summary_id. Order by table.c.seq. Run it with fetch_rows(memory.stores.engine, query).",
         generate=some_rows,
         cases=[
             Case(

@@ -14,9 +14,14 @@ class CompactingAgent(ToolAgent):
     def look_up(self, query: str, thread_id: str) -> dict[str, str]:
         return {**super().look_up(query, thread_id), "summary": read_summary(self.memory, query, thread_id)}
 
+    def make_room(self, query: str, thread_id: str) -> str | None:
+        """Compact the thread if the prompt would be too full, and return the summary's id."""
+        if calculate_context_usage(self.recall(query, thread_id), self.window) < COMPACT_AT:
+            return None
+        return summarize_conversation(self.memory, thread_id, keep_last=2)
+
     def call_agent(self, query: str, thread_id: str = "chat") -> str:
-        if calculate_context_usage(self.recall(query, thread_id), self.window) >= COMPACT_AT:
-            summarize_conversation(self.memory, thread_id, keep_last=2)
+        self.make_room(query, thread_id)
         return super().call_agent(query, thread_id)
 
 
