@@ -28,6 +28,14 @@ def offered(asked):
     return names
 
 
+def test_the_model_reads_the_instructions_that_the_agent_was_given(agent, model_server):
+    own = solution("agent").Agent(agent.memory, agent.toolbox, extract_entities=False, instructions="Be brief.")
+    for each in (agent, own):
+        each.call_agent("Hello", "chat")
+    sent = [asked.body["messages"][0]["content"] for asked in model_server.requests]
+    assert sent == [solution("agent").SYSTEM_PROMPT, "Be brief."]
+
+
 def test_a_full_thread_compacts_and_the_model_can_expand_it(agent, model_server, capsys):
     talk = [{"role": "user", "content": f"Message {n}. " + "ice " * 35} for n in range(20)]
     agent.memory.write_conversational_memory(talk, "chat")
