@@ -15,7 +15,7 @@ def plot_turns(prompts: Sequence[dict[str, int]], compacted: Sequence[bool], win
     tops = np.zeros(len(prompts))
     for part in prompts[0]:
         sizes = [prompt[part] for prompt in prompts]
-        if any(sizes):
+        if max(sizes) > 1:  # an empty toolbox is "[]", which takes one token
             axes.bar(turns, sizes, 0.7, bottom=tops, color=colour_of(part), label=name_of(part))
             tops = tops + sizes
 
