@@ -11,6 +11,7 @@ from sqlalchemy.exc import IntegrityError
 
 from helpers.course.building import solution
 from helpers.course.exercises import Case, Exercise
+from helpers.course.exercises.limits import AtMost
 
 connect = solution("connection").connect
 fetch_rows = solution("connection").fetch_rows
@@ -97,7 +98,8 @@ CONNECT = Exercise(
     also_right=[connect_with_a_sqlite_url],
     observe=would_open,
     generate=some_url,
-    hint="Each gap is one line that returns create_engine(...). Oracle's needs connect_args=arguments.",
+    hint="Each gap is one line that returns create_engine(...). Oracle's needs connect_args=arguments. "
+    'For SQLite, put the path after "sqlite:///".',
     cases=[
         Case("oracle://ana:example@localhost:1521/FREEPDB1", expect=ORACLE, why="what the engine would open"),
         Case("ana.db", expect={"driver": "sqlite3", "file": "ana.db"}, why="a SQLite file"),
@@ -164,58 +166,6 @@ FETCH_ROWS = Exercise(
 )
 
 
-# notes_of
-
-
-def notes_of(engine: Engine, user_id: str) -> list[str]:
-    rows = fetch_rows(engine, "SELECT note FROM notes WHERE user_id = :user_id ORDER BY note", user_id=user_id)
-    return [row["note"] for row in rows]
-
-
-def notes_of_with_like(engine: Engine, user_id: str) -> list[str]:
-    rows = fetch_rows(engine, "SELECT note FROM notes WHERE user_id LIKE :user_id ORDER BY note", user_id=user_id)
-    return [row["note"] for row in rows]
-
-
-def notes_of_pasted(engine: Engine, user_id: str) -> list[str]:
-    return sorted(row["note"] for row in fetch_rows(engine, f"SELECT note FROM notes WHERE user_id = '{user_id}'"))
-
-
-def notes_of_pasted_with_care(engine: Engine, user_id: str) -> list[str]:
-    return notes_of_pasted(engine, user_id.replace("'", "''"))
-
-
-def notes_of_sorted_in_python(engine: Engine, user_id: str) -> list[str]:
-    with engine.connect() as connection:
-        return sorted(connection.scalars(text("SELECT note FROM notes WHERE user_id = :who"), {"who": user_id}))
-
-
-def notes_read(answer: Callable, user_id: str) -> dict:
-    with scratch_engine() as engine:
-        bound = watch_binds(engine)
-        return {"notes": answer(engine, user_id), "the value is bound": user_id in bound}
-
-
-def read(*notes: str) -> dict:
-    return {"notes": list(notes), "the value is bound": True}
-
-
-NOTES_OF = Exercise(
-    solution=notes_of,
-    wrong=[notes_of_with_like, notes_of_pasted, notes_of_pasted_with_care],
-    also_right=[notes_of_sorted_in_python],
-    observe=notes_read,
-    generate=some_user,
-    hint='Write user_id = :user_id in the SQL, and pass user_id=user_id to fetch_rows. Then take each row["note"].',
-    cases=[
-        Case("ana", expect=read("Enceladus has plumes.", "Titan has lakes."), why="in alphabetical order"),
-        Case("o'neil", expect=read("Mimas has a crater."), why="an apostrophe"),
-        Case("ben' OR user_id = 'ana", expect=read(), why="SQL injection"),
-        Case("%", expect=read(), why="a name is not a pattern"),
-    ],
-)
-
-
 # write_all
 
 
@@ -251,7 +201,8 @@ def notes_afterwards(answer: Callable, new_notes: list[str | None]) -> dict:
             raised = False
         except IntegrityError:
             raised = True
-        return {"Ana's notes": notes_of(engine, "ana"), "raised": raised}
+        rows = fetch_rows(engine, "SELECT note FROM notes WHERE user_id = 'ana' ORDER BY note")
+        return {"Ana's notes": [row["note"] for row in rows], "raised": raised}
 
 
 def some_notes(random: Random) -> tuple[list[str | None]]:
@@ -264,7 +215,8 @@ WRITE_ALL = Exercise(
     also_right=[write_all_with_its_own_commit],
     observe=notes_afterwards,
     generate=some_notes,
-    hint="Put the loop inside one `with engine.begin() as connection:` block. Do not catch the error.",
+    hint="Open one `with engine.begin() as connection:` block. Inside it, loop over the statements, and pass each "
+    "to connection.execute. Do not catch the error.",
     cases=[
         Case(
             ["Rhea is icy."],
@@ -279,5 +231,85 @@ WRITE_ALL = Exercise(
     ],
 )
 
+
+# Where each transaction ends
+
+
+def plan_transactions(messages: list[dict]) -> list[list[dict]]:
+    groups: list[list[dict]] = []
+    exchanges = 0
+    for message in messages:
+        if message["role"] == "user":
+            if exchanges % 5 == 0:  # five exchanges have at most 20 messages
+                groups.append([])
+            exchanges += 1
+        groups[-1].append(message)
+    return groups
+
+
+def plan_one_transaction(messages: list[dict]) -> list[list[dict]]:
+    return [messages]
+
+
+def plan_one_for_each_message(messages: list[dict]) -> list[list[dict]]:
+    return [[message] for message in messages]
+
+
+def plan_groups_of_twenty(messages: list[dict]) -> list[list[dict]]:
+    return [messages[start : start + 20] for start in range(0, len(messages), 20)]
+
+
+def plan_nothing(messages: list[dict]) -> list[list[dict]]:
+    return []
+
+
+def plan_by_size(messages: list[dict]) -> list[list[dict]]:
+    groups: list[list[dict]] = [[]]
+    for message in messages:
+        if message["role"] == "user" and len(groups[-1]) >= 18:
+            groups.append([])
+        groups[-1].append(message)
+    return groups
+
+
+def made_up_chat(random: Random) -> list[dict]:
+    """Return 60 exchanges. Each has the user's message, up to two results of tools, and the answer."""
+    roles = []
+    for _ in range(60):
+        roles += ["user", *["tool"] * random.randint(0, 2), "assistant"]
+    return [{"role": role, "content": f"Message {number}"} for number, role in enumerate(roles)]
+
+
+COMMITS = "commits"
+LOST = "messages that a crash can undo"
+SPLIT = "exchanges that a crash can cut in half"
+
+
+def worst_of_five_chats(answer: Callable, measure: str) -> int | str:
+    figures = []
+    for seed in range(5):
+        chat = made_up_chat(Random(seed))
+        groups = [group for group in answer(list(chat)) if group]
+        if [message for group in groups for message in group] != chat:
+            return "Return a list of lists that holds each message once, in its order."
+        splits = sum(group[0]["role"] != "user" for group in groups)
+        figures.append({COMMITS: len(groups), LOST: max(map(len, groups)), SPLIT: splits}[measure])
+    return max(figures)
+
+
+PLAN_TRANSACTIONS = Exercise(
+    solution=plan_transactions,
+    wrong=[plan_groups_of_twenty, plan_one_transaction, plan_one_for_each_message, plan_nothing],
+    also_right=[plan_by_size],
+    observe=worst_of_five_chats,
+    hint='Go through the messages, and add each to the last group. Start a new group only at a "user" message, and '
+    "only when the last group is large enough. About 180 messages must fit in 15 groups.",
+    cases=[
+        Case(SPLIT, expect=0, why="no message is stored without its answer"),
+        Case(COMMITS, expect=AtMost(15), why="the import is quick"),
+        Case(LOST, expect=AtMost(25), why="little has to be done again"),
+    ],
+)
+
 PIECES = [CONNECT, FETCH_ROWS, WRITE_ALL]
-EXERCISES = [NOTES_OF]
+EXERCISES = [PLAN_TRANSACTIONS]

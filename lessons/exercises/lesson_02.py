@@ -1,18 +1,15 @@
 """Checks, hints and solutions for lesson 02. Try the exercises before you read on."""
 
-import json
-import math
 import re
-import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from random import Random
 
-import numpy as np
 from sqlalchemy import Column, Engine, Index, MetaData, String, Table, Text, insert, select
 
 from helpers.course.building import solution
 from helpers.course.exercises import Case, Exercise
+from helpers.course.exercises.limits import AtMost
 
 fetch_rows = solution("connection").fetch_rows
 tables = solution("tables")
@@ -203,196 +200,76 @@ TOOL_LOG_TABLE = Exercise(
 )
 
 
-# Reading an Oracle plan
+# Two indexes for four queries
 
 
-def full_scans(steps: list[dict]) -> list[str]:
-    scans = [step for step in steps if step["operation"] == "TABLE ACCESS" and step["options"] == "FULL"]
-    return [step["object_name"] for step in scans]
+def choose_indexes() -> list[list[str]]:
+    # The first also narrows any query on user_id to one user's rows. The rare query on tool would read every row.
+    return [["user_id", "id"], ["tool"]]
 
 
-def full_scans_of_indexes_too(steps: list[dict]) -> list[str]:
-    return [step["object_name"] for step in steps if "FULL" in (step["options"] or "")]
+def indexes_for_the_commonest_two() -> list[list[str]]:
+    return [["user_id", "id"], ["user_id", "thread_id"]]
 
 
-def full_scans_as_any_table_access(steps: list[dict]) -> list[str]:
-    return [step["object_name"] for step in steps if step["operation"] == "TABLE ACCESS"]
+def indexes_with_the_user_last() -> list[list[str]]:
+    return [["id", "user_id"], ["tool"]]
 
 
-def full_scans_by_options_alone(steps: list[dict]) -> list[str]:
-    return [step["object_name"] for step in steps if step["options"] == "FULL"]
+def indexes_for_every_query() -> list[list[str]]:
+    return [["user_id", "id"], ["user_id", "thread_id"], ["tool"]]
 
 
-def step(operation: str, options: str | None = None, object_name: str | None = None) -> dict:
-    """Return a made-up step, with names from Oracle's PLAN_TABLE reference. No server produced it."""
-    return {"operation": operation, "options": options, "object_name": object_name}
+def indexes_for_threads() -> list[list[str]]:
+    return [["user_id", "thread_id", "id"], ["tool", "seq"]]
 
 
-SELECT = step("SELECT STATEMENT")
-SORT = step("SORT", "ORDER BY")
-SCAN = step("TABLE ACCESS", "FULL", "MESSAGES")
-BY_ROWID = step("TABLE ACCESS", "BY INDEX ROWID", "MESSAGES")
-RANGE_SCAN = step("INDEX", "RANGE SCAN", "MESSAGES_IX")
-INDEX_SCAN = step("INDEX", "FULL SCAN", "MESSAGES_IX")
+# The columns that each query tests for equality, and its share of all queries
+WORKLOAD = {("user_id", "id"): 0.50, ("user_id", "thread_id"): 0.30, ("user_id",): 0.15, ("tool",): 0.05}
+CALL = {"id": "log_7", "user_id": "user7", "thread_id": "thread0", "tool": "tool7"}
+FILL_LOG = """WITH RECURSIVE numbers(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < 1999)
+              INSERT INTO calls SELECT n, 'log_' || n, 'user' || (n % 100), 'thread' || (n / 500), 'tool' || (n % 40)
+              FROM numbers"""
+ROWS = "rows read for each query, on average"
+INDEXES = "indexes"
 
 
-def some_steps(random: Random) -> tuple[list[dict]]:
-    other_scan = step("TABLE ACCESS", "FULL", f"TABLE_{random.randrange(100)}")
-    return ([SELECT, *random.sample([SORT, SCAN, other_scan, BY_ROWID, RANGE_SCAN, INDEX_SCAN], 3)],)
+def rows_read(engine: Engine, columns: tuple[str, ...]) -> int:
+    """Ask SQLite which of a query's columns it finds through an index, and count the rows that match those."""
+    where = " AND ".join(f"{name} = :{name}" for name in columns)
+    [step] = fetch_rows(engine, f"EXPLAIN QUERY PLAN SELECT * FROM calls WHERE {where}", **CALL)
+    narrowed = " AND ".join(f"{name} = :{name}" for name in re.findall(r"(\w+)=\?", step["detail"])) or "1 = 1"
+    return len(fetch_rows(engine, f"SELECT seq FROM calls WHERE {narrowed}", **CALL))
 
 
-FULL_SCANS = Exercise(
-    solution=full_scans,
-    wrong=[full_scans_of_indexes_too, full_scans_as_any_table_access],
-    also_right=[full_scans_by_options_alone],
-    generate=some_steps,
-    hint='Keep the steps whose operation is "TABLE ACCESS" and whose options are exactly "FULL".',
+def cost_of(answer: Callable, measure: str) -> float | str:
+    chosen = answer()
+    names = ["seq", *CALL]
+    if not all(index and set(index) <= set(names) for index in chosen):
+        return f"Return a list of indexes. Each is a list of columns, chosen from {', '.join(names)}."
+    if measure == INDEXES:
+        return len(chosen)
+    indexes = [Index(f"index_{number}", *index) for number, index in enumerate(chosen)]
+    log = Table("calls", MetaData(), *(Column(name, Text) for name in names), *indexes)
+    with scratch_engine() as engine:
+        log.create(engine)
+        with engine.begin() as connection:
+            connection.exec_driver_sql(FILL_LOG)
+        return round(sum(share * rows_read(engine, columns) for columns, share in WORKLOAD.items()), 1)
+
+
+CHOOSE_INDEXES = Exercise(
+    solution=choose_indexes,
+    wrong=[indexes_for_the_commonest_two, indexes_with_the_user_last, indexes_for_every_query],
+    also_right=[indexes_for_threads],
+    observe=cost_of,
+    hint="A query with no index reads all 2,000 rows, so even a rare one adds much to the average. "
+    "An index helps every query that tests its first column. Which column do three of the queries share?",
     cases=[
-        Case([SELECT, SORT, SCAN], expect=["MESSAGES"], why="a full scan, then a sort"),
-        Case([SELECT, BY_ROWID, RANGE_SCAN], expect=[], why="rows that are found through an index"),
-        Case([SELECT, INDEX_SCAN], expect=[], why="an index is not a table"),
-    ],
-)
-
-
-# The nearest vectors
-
-
-def nearest_notes(vectors: dict[str, list[float]], target: list[float], k: int) -> list[str]:
-    def distance(note: str) -> float:
-        a = np.array(vectors[note])
-        b = np.array(target)
-        return 1 - a @ b / (np.linalg.norm(a) * np.linalg.norm(b))
-
-    return sorted(vectors, key=distance)[:k]
-
-
-def nearest_notes_by_dot_product(vectors: dict[str, list[float]], target: list[float], k: int) -> list[str]:
-    return sorted(vectors, key=lambda note: 1 - np.array(vectors[note]) @ target)[:k]
-
-
-def nearest_notes_by_euclidean_distance(vectors: dict[str, list[float]], target: list[float], k: int) -> list[str]:
-    return sorted(vectors, key=lambda note: math.dist(vectors[note], target))[:k]
-
-
-def nearest_notes_scaled_first(vectors: dict[str, list[float]], target: list[float], k: int) -> list[str]:
-    scaled = {note: np.array(vector) / np.linalg.norm(vector) for note, vector in vectors.items()}
-    return sorted(scaled, key=lambda note: scaled[note] @ target, reverse=True)[:k]
-
-
-def some_vectors(random: Random) -> tuple[dict[str, list[float]], list[float], int]:
-    dimensions = random.randint(2, 4)
-
-    def vector() -> list[float]:
-        length = random.choice([1, 10])
-        return [round(length * random.uniform(-1, 1), 4) for _ in range(dimensions)]
-
-    return {name: vector() for name in "abcde"}, vector(), random.randint(1, 6)
-
-
-NOTES = {"thesis": [0.0, 0.1, 0.9], "haze": [0.2, 0.9, 0.0], "ocean": [0.9, 0.1, 0.0]}
-
-NEAREST_NOTES = Exercise(
-    solution=nearest_notes,
-    wrong=[nearest_notes_by_dot_product, nearest_notes_by_euclidean_distance],
-    also_right=[nearest_notes_scaled_first],
-    generate=some_vectors,
-    hint="Sort the names by cosine distance, smallest first. Dividing by both lengths leaves only the direction.",
-    cases=[
-        Case(NOTES, [1.0, 0.2, 0.0], 2, expect=["ocean", "haze"], why="nearest first"),
-        Case({"long": [9.0, 9.0], "short": [0.1, 0.0]}, [1.0, 0.0], 1, expect=["short"], why="length is no advantage"),
-        Case({"close": [1.0, 0.5], "far": [9.0, 0.0]}, [1.0, 0.0], 1, expect=["far"], why="only the angle counts"),
-        Case({}, [1.0, 0.0], 3, expect=[], why="an empty memory"),
-    ],
-)
-
-
-# A JSON filter
-
-
-def json_filter(wanted: dict[str, str]) -> tuple[str, dict[str, str]]:
-    conditions = []
-    binds = {}
-    for number, (key, value) in enumerate(wanted.items()):
-        if not key.isidentifier():
-            raise ValueError(f"{key!r} cannot be a key of a filter. Use letters, digits and underscores.")
-        conditions.append(f"JSON_VALUE(metadata, '$.{key}') = :value{number}")
-        binds[f"value{number}"] = value
-    return " AND ".join(conditions), binds
-
-
-def json_filter_pasted(wanted: dict[str, str]) -> tuple[str, dict[str, str]]:
-    json_filter(wanted)  # which checks the keys
-    escaped = {key: value.replace("'", "''") for key, value in wanted.items()}
-    return " AND ".join(f"JSON_VALUE(metadata, '$.{key}') = '{value}'" for key, value in escaped.items()), {}
-
-
-def json_filter_with_like(wanted: dict[str, str]) -> tuple[str, dict[str, str]]:
-    condition, binds = json_filter(wanted)
-    return condition.replace(" = ", " LIKE "), binds
-
-
-def json_filter_with_or(wanted: dict[str, str]) -> tuple[str, dict[str, str]]:
-    condition, binds = json_filter(wanted)
-    return condition.replace(" AND ", " OR "), binds
-
-
-def json_filter_trusting_keys(wanted: dict[str, str]) -> tuple[str, dict[str, str]]:
-    return " AND ".join(f"JSON_VALUE(metadata, '$.{key}') = :v_{key}" for key in wanted), {
-        f"v_{key}": value for key, value in wanted.items()
-    }
-
-
-def json_filter_with_named_binds(wanted: dict[str, str]) -> tuple[str, dict[str, str]]:
-    if not all(re.fullmatch(r"\w+", key) for key in wanted):
-        raise ValueError("A key is not a plain name.")
-    return json_filter_trusting_keys(wanted)
-
-
-LABELLED = {
-    "ocean": {"topic": "enceladus", "author": "ana"},
-    "lakes": {"topic": "titan", "author": "ana"},
-    "crater": {"topic": "mimas", "author": "o'neil"},
-    "plumes": {"topic": "enceladus", "author": "o'neil"},
-    "memo": {},
-}
-
-
-def filtered(answer: Callable, wanted: dict[str, str]) -> dict:
-    """Run the condition on SQLite, which is given a function with the name of Oracle's."""
-    condition, binds = answer(wanted)
-    with closing(sqlite3.connect(":memory:")) as connection:
-        connection.create_function("JSON_VALUE", 2, lambda column, path: json.loads(column).get(path[2:].strip('"')))
-        connection.execute("CREATE TABLE notes (note, metadata)")
-        connection.executemany("INSERT INTO notes VALUES (?, ?)", [(n, json.dumps(m)) for n, m in LABELLED.items()])
-        rows = connection.execute(f"SELECT note FROM notes WHERE {condition} ORDER BY note", binds).fetchall()
-    return {"finds": [note for (note,) in rows], "values are bound": set(wanted.values()) <= set(binds.values())}
-
-
-def some_filter(random: Random) -> tuple[dict[str, str]]:
-    values = {"topic": ["enceladus", "titan", "Titan", "mim_s"], "author": ["ana", "o'neil", "%"]}
-    return ({key: random.choice(values[key]) for key in random.sample(list(values), random.randint(1, 2))},)
-
-
-def finds(*notes: str) -> dict:
-    return {"finds": list(notes), "values are bound": True}
-
-
-JSON_FILTER = Exercise(
-    solution=json_filter,
-    wrong=[json_filter_with_like, json_filter_pasted, json_filter_with_or, json_filter_trusting_keys],
-    also_right=[json_filter_with_named_binds],
-    observe=filtered,
-    generate=some_filter,
-    hint="For each key, write JSON_VALUE(metadata, '$.key') = :value0, with a new number each time, and put the value "
-    "in the dictionary under that name. Join the conditions with AND. key.isidentifier() tests a key.",
-    cases=[
-        Case({"topic": "enceladus"}, expect=finds("ocean", "plumes"), why="one condition"),
-        Case({"topic": "enceladus", "author": "o'neil"}, expect=finds("plumes"), why="every condition must hold"),
-        Case({"topic": "%"}, expect=finds(), why="a value is not a pattern"),
-        Case({"topic') OR ('1": "1"}, expect=ValueError, why="a key that holds SQL"),
+        Case(ROWS, expect=AtMost(20), why="reading is quick"),
+        Case(INDEXES, expect=AtMost(2), why="writing is quick"),
     ],
 )
 
 PIECES = [CONVERSATION_TABLE, RECENT_MESSAGES, TOOL_LOG_TABLE]
-EXERCISES = [FULL_SCANS, NEAREST_NOTES, JSON_FILTER]
+EXERCISES = [CHOOSE_INDEXES]

@@ -1,15 +1,16 @@
 """Checks, hints and solutions for lesson 03. Try the exercises before you read on."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Engine, inspect
 
 from helpers.course.building import scratch_stores, solution
 from helpers.course.exercises import Case, Exercise
+from helpers.course.exercises.limits import AtLeast, AtMost
 
 StoreManager = solution("stores").StoreManager
 Hit = solution("stores").Hit
@@ -219,173 +220,67 @@ SEARCH = Exercise(
 )
 
 
-# An Oracle Text query
+# Tuning an IVF index
 
 
-def text_query(question: str) -> str:
-    words = re.findall(r"\w+", question)
-    return " ACCUM ".join("{" + word + "}" for word in words)
+def tune_index() -> tuple[int, int]:
+    return 300, 33  # small groups follow the neighbours more closely, but each centre costs a comparison too
 
 
-def text_query_split_at_spaces(question: str) -> str:
-    return " ACCUM ".join("{" + word + "}" for word in question.split())
+def tune_the_groups_alone() -> tuple[int, int]:
+    return 50, 7
 
 
-def text_query_without_braces(question: str) -> str:
-    return " ACCUM ".join(re.findall(r"\w+", question))
+def tune_for_speed() -> tuple[int, int]:
+    return 100, 3
 
 
-def text_query_needing_every_word(question: str) -> str:
-    return text_query(question).replace(" ACCUM ", " AND ")
+def tune_with_too_many_centres() -> tuple[int, int]:
+    return 2000, 50
 
 
-def text_query_with_commas(question: str) -> str:
-    words = "".join(character if character.isalnum() else " " for character in question.lower()).split()
-    return ", ".join(f"{{{word}}}" for word in dict.fromkeys(words))
+def tune_with_smaller_groups() -> tuple[int, int]:
+    return 500, 45
 
 
-def searched_for(answer: Callable, question: str) -> list[str] | str:
-    """Read the query by the rules in the Oracle Text Reference, where a comma is short for ACCUM."""
-    query = answer(question).strip()
-    word = r"\{\w+\}"
-    if query and not re.fullmatch(rf"{word}((\s*,\s*|\s+ACCUM\s+){word})*", query, re.IGNORECASE):
-        return f"{query!r} is not a series of single words in braces, joined by ACCUM"
-    return sorted(set(re.findall(r"\{(\w+)\}", query.lower())))
+def unit_vectors(seed: int, count: int) -> np.ndarray:
+    vectors = np.random.default_rng(seed).normal(size=(count, 16))
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def some_question(random: Random) -> tuple[str]:
-    words = random.sample(["plume", "E21", "near", "NOT", "about", "Titan", "2015", "océan"], random.randint(1, 4))
-    return ("".join(word + random.choice([" ", "? ", "-", " & ", "} ", ", ", "% "]) for word in words),)
+RECALL = "recall"
+COMPARED = "vectors compared"
 
 
-TEXT_QUERY = Exercise(
-    solution=text_query,
-    wrong=[text_query_split_at_spaces, text_query_without_braces, text_query_needing_every_word],
-    also_right=[text_query_with_commas],
-    observe=searched_for,
-    generate=some_question,
-    hint='re.findall(r"\\w+", question) gives the words. Put each in braces, and join them with " ACCUM ".',
+def on_new_searches(answer: Callable, measure: str) -> float | str:
+    """Build the lesson's index on the lesson's points, and search it for 200 targets that the lesson has not used."""
+    centre_count, groups = answer()
+    if not (isinstance(centre_count, int) and isinstance(groups, int) and 1 <= groups <= centre_count <= 2000):
+        return "Return two whole numbers: from 1 to 2,000 centres, and from 1 to that many groups."
+    points = unit_vectors(0, 10_000)
+    centres = points[:centre_count]
+    group_of = (points @ centres.T).argmax(axis=1)
+    figures = []
+    for target in unit_vectors(2, 200):
+        is_compared = np.isin(group_of, np.argsort(-(centres @ target))[:groups])
+        true_ten = np.argpartition(-(points @ target), 10)[:10]
+        figures.append(is_compared[true_ten].mean() if measure == RECALL else centre_count + is_compared.sum())
+    average = float(np.mean(figures))
+    return round(average, 3) if measure == RECALL else round(average)
+
+
+TUNE_INDEX = Exercise(
+    solution=tune_index,
+    wrong=[tune_the_groups_alone, tune_for_speed, tune_with_too_many_centres],
+    also_right=[tune_with_smaller_groups],
+    observe=on_new_searches,
+    hint="With 50 centres, no number of groups meets both goals. A search compares about "
+    "centres + groups * 10,000 / centres vectors. Try a few hundred centres, and open as many groups as that allows.",
     cases=[
-        Case("flyby E21", expect=["e21", "flyby"], why="the words that your query searches for"),
-        Case("Is it near Titan?", expect=["is", "it", "near", "titan"], why="NEAR and ? are operators"),
-        Case("ice} NOT {rock", expect=["ice", "not", "rock"], why="braces in the question"),
-        Case("?!", expect=[], why="no words give an empty query"),
-    ],
-)
-
-
-# Blending two searches
-
-
-def hybrid_scores(meaning: dict[str, float], words: dict[str, float], weight: float) -> dict[str, float]:
-    best = max(words.values(), default=1)
-    return {id: weight * meaning.get(id, 0) + (1 - weight) * words.get(id, 0) / best for id in meaning | words}
-
-
-def hybrid_scores_unscaled(meaning: dict[str, float], words: dict[str, float], weight: float) -> dict[str, float]:
-    return {id: weight * meaning.get(id, 0) + (1 - weight) * words.get(id, 0) for id in meaning | words}
-
-
-def hybrid_scores_of_meaning_only(meaning: dict[str, float], words: dict[str, float], weight: float) -> dict:
-    return {id: score for id, score in hybrid_scores(meaning, words, weight).items() if id in meaning}
-
-
-def hybrid_scores_added_up(meaning: dict[str, float], words: dict[str, float], weight: float) -> dict[str, float]:
-    scores = {id: weight * score for id, score in meaning.items()}
-    for id, score in words.items():
-        scores[id] = scores.get(id, 0) + (1 - weight) * score / max(words.values())
-    return scores
-
-
-def some_scores(random: Random) -> tuple[dict[str, float], dict[str, float], float]:
-    meaning = {id: round(random.random(), 2) for id in random.sample("abcd", random.randint(0, 3))}
-    words = {id: round(random.uniform(0.1, 9), 1) for id in random.sample("abcd", random.randint(0, 3))}
-    return meaning, words, round(random.random(), 1)
-
-
-HYBRID_SCORES = Exercise(
-    solution=hybrid_scores,
-    wrong=[hybrid_scores_unscaled, hybrid_scores_of_meaning_only],
-    also_right=[hybrid_scores_added_up],
-    generate=some_scores,
-    hint="`meaning | words` has every id. Divide by the best keyword score; max(..., default=1) copes with none.",
-    cases=[
-        Case({"a": 0.8, "b": 0.4}, {"a": 2, "b": 8}, 0.5, expect={"a": 0.525, "b": 0.7}, why="scaled by the best"),
-        Case({"a": 0.8}, {}, 0.7, expect={"a": 0.56}, why="no keyword matches"),
-        Case({"a": 0.8}, {"e21": 3}, 0.7, expect={"a": 0.56, "e21": 0.3}, why="found by keywords alone"),
-    ],
-)
-
-
-# Building a vector index
-
-
-def index_statement(table: str, rows: int, dimensions: int, pool_bytes: int) -> str:
-    needed = 1.5 * rows * dimensions * 4
-    organization = "INMEMORY NEIGHBOR GRAPH" if needed <= pool_bytes else "NEIGHBOR PARTITIONS"
-    return (
-        f"CREATE VECTOR INDEX {table}_IX ON {table} (embedding) "
-        f"ORGANIZATION {organization} DISTANCE COSINE WITH TARGET ACCURACY 95"
-    )
-
-
-def index_statement_without_the_links(table: str, rows: int, dimensions: int, pool_bytes: int) -> str:
-    return index_statement(table, rows, dimensions, int(1.5 * pool_bytes))
-
-
-def index_statement_euclidean(table: str, rows: int, dimensions: int, pool_bytes: int) -> str:
-    return index_statement(table, rows, dimensions, pool_bytes).replace("COSINE", "EUCLIDEAN")
-
-
-def index_statement_with_the_default_distance(table: str, rows: int, dimensions: int, pool_bytes: int) -> str:
-    organization = "neighbor partitions" if 6 * rows * dimensions > pool_bytes else "inmemory neighbor graph"
-    return f"create vector index by_meaning on {table}(embedding)\norganization {organization} with target accuracy 95"
-
-
-# The part of the syntax in Oracle's AI Vector Search User's Guide that the lesson uses
-INDEX_SYNTAX = re.compile(
-    r'CREATE VECTOR INDEX (IF NOT EXISTS )?"?\w+"? ON "?(?P<table>\w+)"? ?\( ?EMBEDDING ?\) '
-    r"ORGANIZATION (?P<kind>INMEMORY (NEIGHBOR )?GRAPH|(NEIGHBOR )?PARTITIONS)"
-    r"( (WITH )?DISTANCE (?P<distance>\w+))?( WITH TARGET ACCURACY (?P<accuracy>\d+))?"
-)
-
-
-def index_built(answer: Callable, table: str, rows: int, dimensions: int, pool_bytes: int) -> dict | str:
-    statement = " ".join(answer(table, rows, dimensions, pool_bytes).split())
-    found = INDEX_SYNTAX.fullmatch(statement.upper())
-    if not found:
-        return f"{statement!r} does not follow the lesson's syntax. Check the order, and leave out any semicolon."
-    return {
-        "table": found["table"],
-        "kind": "HNSW" if "GRAPH" in found["kind"] else "IVF",
-        "distance": found["distance"] or "COSINE",
-        "accuracy": found["accuracy"] and int(found["accuracy"]),
-    }
-
-
-def some_table(random: Random) -> tuple[str, int, int, int]:
-    rows = random.randrange(1000, 500_000, 1000)
-    dimensions = random.choice([384, 768, 1536])
-    return f"NOTES_{random.randrange(100)}", rows, dimensions, rows * dimensions * random.choice([0, 2, 5, 7, 20])
-
-
-def index_of(kind: str) -> dict:
-    return {"table": "NOTES", "kind": kind, "distance": "COSINE", "accuracy": 95}
-
-
-INDEX_STATEMENT = Exercise(
-    solution=index_statement,
-    wrong=[index_statement_without_the_links, index_statement_euclidean],
-    also_right=[index_statement_with_the_default_distance],
-    observe=index_built,
-    generate=some_table,
-    hint="HNSW needs 1.5 * rows * dimensions * 4 bytes. Only the words after ORGANIZATION differ.",
-    cases=[
-        Case("NOTES", 10_000, 384, 256_000_000, expect=index_of("HNSW"), why="it fits in the pool"),
-        Case("NOTES", 10_000, 384, 0, expect=index_of("IVF"), why="a server with no pool"),
-        Case("NOTES", 150_000, 384, 256_000_000, expect=index_of("IVF"), why="the vectors fit, but not their links"),
+        Case(RECALL, expect=AtLeast(0.85), why="it finds most of the true ten"),
+        Case(COMPARED, expect=AtMost(1500), why="it does a small part of an exact scan's work"),
     ],
 )
 
 PIECES = [INIT, ADD, SEARCH]
-EXERCISES = [TEXT_QUERY, HYBRID_SCORES, INDEX_STATEMENT]
+EXERCISES = [TUNE_INDEX]

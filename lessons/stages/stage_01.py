@@ -12,9 +12,12 @@ class DatabaseAgent(FirstAgent):
         self.client = shop.client
         self.model = shop.model
         self.engine = shop.engine
-        seq = Column("seq", Integer, Identity(), primary_key=True)
         self.table = Table(
-            f"{shop.prefix}MESSAGES", MetaData(), seq, Column("role", String(16)), Column("content", Text)
+            f"{shop.prefix}MESSAGES",
+            MetaData(),
+            Column("seq", Integer, Identity(), primary_key=True),  # the database numbers the rows
+            Column("role", String(16)),
+            Column("content", Text),
         )
         self.table.create(self.engine, checkfirst=True)
 

@@ -1,6 +1,7 @@
 """The exercise machinery: verdicts, help, progress, and answers that misbehave."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,17 +11,19 @@ from helpers.course.cli.progress import progress
 from helpers.course.exercises import Case, Exercise, exercise
 from helpers.course.exercises.catalogue import find_exercise
 from helpers.course.exercises.checking import same
+from helpers.course.exercises.limits import AtLeast, AtMost
 from helpers.course.exercises.progress import solved
 from helpers.course.exercises.report import Report
 
 
 @pytest.fixture(autouse=True)
-def _own_progress(tmp_path, monkeypatch):
+def _own_exercises_and_progress(tmp_path, monkeypatch):
+    monkeypatch.setattr("helpers.course.exercises.catalogue.FOLDER", Path(__file__).with_name("sample_exercises"))
     monkeypatch.setenv("MEMORY_PROGRESS", str(tmp_path / "progress"))
 
 
 def attempt(body):
-    """Run lesson 00's first exercise cell, with this body."""
+    """Run the first sample exercise's cell, with this body."""
     notebook = {"exercise": exercise}
     exec(f'@exercise("00")\ndef tokens_sent(sizes):\n    {body}', notebook)
     return notebook["tokens_sent"]
@@ -71,7 +74,7 @@ def test_a_pass_is_remembered_and_the_function_can_still_be_called(capsys):
     attempt("return 0")  # experimenting afterwards takes nothing away
     progress()
     shown = capsys.readouterr().out
-    assert "[x] tokens_sent" in shown and "\n1 of " in shown and "Next: last_exchanges, in lessons/00_" in shown
+    assert "[x] tokens_sent" in shown and "\n1 of " in shown and "Next: FirstAgent.__init__, in lessons/00_" in shown
 
 
 def test_progress_that_cannot_be_saved_is_reported(tmp_path, capsys):
@@ -81,7 +84,7 @@ def test_progress_that_cannot_be_saved_is_reported(tmp_path, capsys):
 
 
 def test_a_mistaken_decorator_says_what_to_write():
-    with pytest.raises(InvalidInputError, match="tokens_sent or last_exchanges"):
+    with pytest.raises(InvalidInputError, match="tokens_sent or newest"):
         exercise("00")(lambda sizes: 0)
     with pytest.raises(InvalidInputError, match="no exercises for lesson '99'"):
         exercise("99")(lambda sizes: 0)
@@ -122,6 +125,14 @@ def test_sameness_forgives_rounding_and_nothing_else():
         (0, None),
     ]:
         assert not same(expected, actual)
+
+
+def test_a_decision_passes_within_its_limits_and_shows_the_students_figure():
+    assert same({"found": AtLeast(8), "tokens": AtMost(1500)}, {"found": 8, "tokens": np.float32(1500)})
+    assert not any(same(AtLeast(8), actual) for actual in (7.9, "9", None, float("nan")))
+    assert not same(AtMost(1500), 1501)
+    decision = Exercise(first, first, "", [Case([1234], expect=AtMost(1500))])
+    assert "Expected: at most 1,500\n  Actual: 1234" in repr(Report(decision, decision.check(first)))
 
 
 def numbers(random):

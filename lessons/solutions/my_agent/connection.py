@@ -15,12 +15,12 @@ def connect(url: str) -> Engine:
         login, _, dsn = url.removeprefix("oracle://").rpartition("@")
         user, _, password = login.partition(":")
         arguments = {"user": unquote(user), "password": unquote(password), "dsn": dsn}
-        # >>> Return an Oracle engine that passes `arguments` to the driver.
+        # >>> Return an engine that logs in to Oracle with these arguments.
         return create_engine("oracle+oracledb://", connect_args=arguments, pool_pre_ping=True)
         # <<<
     if "://" in url:
         raise ValueError("The database must be an oracle:// URL, or the path of a SQLite file such as memory.db.")
-    # >>> Return a SQLite engine. Here `url` is the path of the file.
+    # >>> Return an engine for the SQLite file whose path is `url`.
     return create_engine(URL.create("sqlite", database=url))
     # <<<
 
@@ -29,7 +29,7 @@ def fetch_rows(engine: Engine, statement: str | Executable, **binds: Any) -> lis
     """Return the rows of a query as dicts. Write `:name` in the SQL, and pass `name=value`."""
     if isinstance(statement, str):
         statement = text(statement)
-    # >>> Borrow a connection, execute the statement with its binds, and return each row as a dict.
+    # >>> Return a list with a dict for each row. No value in `binds` may ever be read as SQL.
     with engine.connect() as connection:
         result = connection.execute(statement, binds)
         return [dict(row) for row in result.mappings()]
@@ -38,7 +38,7 @@ def fetch_rows(engine: Engine, statement: str | Executable, **binds: Any) -> lis
 
 def write_all(engine: Engine, statements: Sequence[Executable]) -> None:
     """Execute the statements in one transaction, so that either all of them take effect or none does."""
-    # >>> Begin one transaction, and execute each statement in it.
+    # >>> If a statement fails, the tables are as they were before the first, and the caller gets the error.
     with engine.begin() as connection:
         for statement in statements:
             connection.execute(statement)

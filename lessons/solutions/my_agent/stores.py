@@ -45,7 +45,7 @@ class StoreManager:
     def __init__(self, engine: Engine, open_store: OpenStore, user_id: str, prefix: str = "") -> None:
         self.engine = engine
         self.user_id = user_id
-        # >>> Set self.conversation and self.tool_log, and self.vectors: a dict with a store for each kind.
+        # >>> Afterwards self.conversation and self.tool_log are tables that exist, and self.vectors[kind] is a store.
         self.conversation = create_table(engine, conversation_table(prefix + "CONVERSATIONAL_MEMORY"))
         self.tool_log = create_table(engine, tool_log_table(prefix + "TOOL_LOG_MEMORY"))
         self.vectors = {kind: open_store(prefix + name) for kind, name in VECTOR_TABLES.items()}
@@ -59,8 +59,8 @@ class StoreManager:
     def add(self, kind: str, key: str, text: str, **metadata: Any) -> str:
         """Store a text for this user, replacing any with the same key, and return its id."""
         id = self.make_id(kind, key)
-        # >>> Put "id" and "user_id" in the metadata, and add the text to this kind's store under that id.
-        # >>> Raise RuntimeError if the store does not return that id.
+        # >>> Afterwards this kind's store holds the text under `id`, and its metadata has the true "id" and "user_id".
+        # >>> If the store has refused the text, the caller gets a RuntimeError.
         metadata = {**metadata, "id": id, "user_id": self.user_id}
         if id not in self.vectors[kind].add_texts([text], [metadata], ids=[id]):
             raise RuntimeError(f"The {kind} store refused {id}, so it was not saved. Check its text and metadata.")
@@ -69,7 +69,7 @@ class StoreManager:
 
     def search(self, kind: str, query: str, k: int = 3, **where: Any) -> list[Hit]:
         """Return this user's `k` nearest texts, best first. `where` gives values that their metadata must have."""
-        # >>> Search with a filter that includes the user's id, and turn each distance into a similarity.
+        # >>> Return a list of Hit. No other user's text may appear or take up a place, whatever `where` says.
         filter = {**where, "user_id": self.user_id}
         found = self.vectors[kind].similarity_search_with_score(query, k=k, filter=filter)
         return [Hit(doc.metadata["id"], doc.page_content, doc.metadata, 1 - distance) for doc, distance in found]

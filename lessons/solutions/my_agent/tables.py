@@ -16,7 +16,7 @@ def conversation_table(name: str) -> Table:
         Column("created_at", DateTime, server_default=func.current_timestamp()),
         Column("summary_id", String(64)),  # set once a summary stands in for this message
     ]
-    # >>> Make `indexes`, a list with one Index for each of the two queries.
+    # >>> Make `indexes`, a list with which neither of the lesson's two queries needs a full scan or a sort.
     indexes = [
         Index(f"{name}_THREAD_IX", "user_id", "thread_id", "seq"),
         Index(f"{name}_SUMMARY_IX", "user_id", "summary_id"),
@@ -31,7 +31,7 @@ def tool_log_table(name: str) -> Table:
         Column("seq", Integer, Identity(), primary_key=True),
         Column("created_at", DateTime, server_default=func.current_timestamp()),
     ]
-    # >>> Add the other six columns. Return a Table with them, and an Index that finds a user's call by its id.
+    # >>> Return a Table with these columns and the other six, in which a user's call is found by its id with no scan.
     columns += [
         Column("id", String(64), nullable=False),
         Column("user_id", String(255), nullable=False),
@@ -52,7 +52,7 @@ def create_table(engine: Engine, table: Table) -> Table:
 
 def recent_messages(engine: Engine, table: Table, user_id: str, thread_id: str, limit: int | None = None) -> list[Row]:
     """Return the newest `limit` messages of a user's thread, oldest first. Summarised messages are left out."""
-    # >>> Select this user's rows of this thread that have no summary_id. Take the newest, then reverse them.
+    # >>> Return whole rows, as dicts. None is from another user or thread, and none has a summary_id.
     query = select(table).where(table.c.user_id == user_id, table.c.thread_id == thread_id)
     query = query.where(table.c.summary_id.is_(None))
     query = query.order_by(table.c.seq.desc()).limit(limit)

@@ -216,5 +216,5 @@ def test_modules_and_their_namespaces_are_left_alone(kernel):
 
 def test_a_syntax_error_in_an_exercise_leaves_the_hint(kernel):
     help_after_syntax_errors()
-    assert "Run tokens_sent.hint()" in kernel.attempt('@exercise("00")\ndef tokens_sent(sizes)\n    return 0')
-    assert "tokens_sent.solution()" in kernel.run("tokens_sent.hint()")
+    assert "Run pick_messages.hint()" in kernel.attempt('@exercise("00")\ndef pick_messages(messages)\n    return 0')
+    assert "pick_messages.solution()" in kernel.run("pick_messages.hint()")
