@@ -1,5 +1,11 @@
 """After lesson 13: the agent that `python -m my_agent` runs."""
 
-from .stage_12 import make_agent
+from my_agent.app import Assistant, assemble
 
-__all__ = ["make_agent"]
+from helpers.course.building import Workshop
+
+from .stage_07 import open_memory
+
+
+def make_agent(shop: Workshop, user_id: str) -> Assistant:
+    return assemble(open_memory(shop, user_id), window=4096)

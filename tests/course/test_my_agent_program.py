@@ -1,15 +1,17 @@
 """`python -m my_agent`, copied to an empty folder, where it cannot import `helpers`."""
 
+import json
 import os
-import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from helpers.course.building import solution
-from helpers.course.building.pieces import SOLUTION
+from helpers.course.building import solution, student_folder
+from helpers.course.building.pieces import FILES
 from helpers.course.building.scratch import WordCounts
+from helpers.course.building.upgrade import upgrade_folder
 from helpers.models.connect import OPENAI_MODEL
 from helpers.models.local.catalogue import DEFAULT_MODEL
 from helpers.settings import Settings
@@ -18,12 +20,17 @@ from tests.support.loopback import Response
 from tests.support.model_server import call, failure
 
 PROGRAM = "import runpy, sys; sys.modules['helpers'] = None; runpy.run_module('my_agent', run_name='__main__')"
+SAMPLE = Path(__file__).parent / "building" / "samples" / "0.1.0.json"
+MARTA = {"name": "Marta", "type": "person"}
+after_each_lesson = pytest.mark.parametrize("chat", ["07", "13"], indirect=True)
 
 
 @pytest.fixture
-def chat(dead_end):
+def chat(request, dead_end, monkeypatch, tmp_path):
     """`chat(typed, NAME=value)` runs the program with these settings. Its local model is a port of the test's."""
-    shutil.copytree(SOLUTION, "my_agent")
+    monkeypatch.setenv("MEMORY_PROGRESS", str(tmp_path / ".progress"))
+    if lesson := getattr(request, "param", "13"):
+        student_folder(lesson)
 
     def chat(typed, thread_id="chat", **settings):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("MEMORY_")}
@@ -48,6 +55,19 @@ def embedding_server(model_server):
     return model_server
 
 
+@pytest.fixture(autouse=True)
+def _replies_fit_their_schemas(model_server):
+    def reply(asked):
+        fields = (asked.schema or {}).get("properties", {})
+        return {name: field.get("enum", [[]])[-1] for name, field in fields.items()} or "OK"
+
+    model_server.default = reply
+
+
+def turns_sent(server):
+    return [asked.body for asked in server.requests if asked.body.get("tools")]
+
+
 def remembers_through_a_restart(chat, server, **settings):
     server.script(call("store_memory", text="The freezer code is 4471-K."), "I have saved it.")
     done = chat("Note my freezer code.\n", "first", **settings)
@@ -55,10 +75,12 @@ def remembers_through_a_restart(chat, server, **settings):
 
     server.requests.clear()
     chat("What is the freezer code?\n", "second", **settings)
-    assert "- The freezer code is 4471-K." in server.requests[0].body["messages"][0]["content"]
-    return server.requests[0].body
+    [sent] = turns_sent(server)
+    assert "- The freezer code is 4471-K." in str(sent["messages"])
+    return sent
 
 
+@after_each_lesson
 def test_one_server_can_chat_and_embed(chat, embedding_server):
     settings = {"OPENAI_BASE_URL": embedding_server.base_url, "OPENAI_API_KEY": "none", "MEMORY_MODEL": "mock"}
     sent = remembers_through_a_restart(chat, embedding_server, **settings)
@@ -84,13 +106,54 @@ def test_the_local_models_port_is_the_courses(monkeypatch):
     assert solution("models").open_client().base_url.port == Settings.model_fields["local_port"].default
 
 
-def test_the_chat_goes_on_after_bad_replies(chat, embedding_server):
+@pytest.mark.parametrize("chat", ["07"], indirect=True)
+def test_lesson_07s_chat_goes_on_after_bad_replies_and_needs_no_later_file(chat, embedding_server):
+    assert not [name for lesson, name in FILES.items() if lesson > "07" and Path("my_agent", name).exists()]
     embedding_server.script("", Response({"choices": []}), failure(400, "Too long"), "Hello.", "not JSON", "Bye.")
     done = chat("one\ntwo\nthree\nfour\nfive\n", OPENAI_BASE_URL=embedding_server.base_url)
     assert done.returncode == 0 and "agent> Hello." in done.stdout and "agent> Bye." in done.stdout
     assert done.stderr.count("There is no answer") == 3 and done.stderr.count("its entities are not") == 1
 
 
+def test_the_whole_agent_goes_on_after_bad_replies_and_answers_before_it_learns(chat, embedding_server):
+    embedding_server.script("", Response({"choices": []}), failure(400, "Too long"), "Hello.")
+    embedding_server.default = "not JSON"
+    done = chat("one\ntwo\nthree\nfour\n", OPENAI_BASE_URL=embedding_server.base_url)
+    assert done.returncode == 0 and done.stderr.count("That turn failed") == 3
+    assert "Entities did not learn" in done.stderr and "Rules did not learn" in done.stderr
+    assert done.stdout.index("agent> Hello.") < done.stdout.index("not all its facts are")
+
+
+@after_each_lesson
+def test_a_request_to_forget_leaves_no_entity(chat, embedding_server):
+    embedding_server.script(call("forget_memory", words="Marta"), "Done.", {"entities": [MARTA]})
+    assert "agent> Done." in chat("Forget Marta.\n", OPENAI_BASE_URL=embedding_server.base_url).stdout
+    assert len(embedding_server.requests) == 2
+
+
+def test_commands_need_no_chat_model_and_the_next_start_picks_up_the_task(chat, embedding_server):
+    settings = {"OPENAI_BASE_URL": embedding_server.base_url}
+    done = chat("/start_task Write the report.\n/nothing here\n/prompt\n", "first", **settings)
+    assert done.stderr.count("/prompt, /store_memory") == 2
+    shown = chat("/prompt Where were we?\n", "second", **settings).stdout
+    assert "Open task: Write the report." in shown and "[user] Where were we?" in shown
+    assert not embedding_server.requests
+
+
+@pytest.mark.parametrize("chat", [None], indirect=True)
+@pytest.mark.parametrize("lesson", ["07", "13"])
+def test_a_folder_that_the_last_release_saved_still_runs(chat, embedding_server, lesson):
+    for name, text in json.loads(SAMPLE.read_text(encoding="utf-8"))["files"].items():
+        write(name, text)
+    student_folder(lesson)
+    upgrade_folder()
+    assert Path("my_agent/app.py").exists() == (lesson == "13")
+    done = chat("Hello\n", OPENAI_BASE_URL=embedding_server.base_url)
+    assert (done.returncode, done.stderr) == (0, "") and "agent> OK" in done.stdout
+
+
+@pytest.mark.lessons
+@after_each_lesson
 def test_with_no_model_running_it_says_how_to_start_one(chat):
     done = chat("Hello\n")
     assert done.returncode == 1 and "model --start" in done.stderr and "Traceback" not in done.stderr

@@ -70,8 +70,8 @@ def add_file(name: str) -> None:
 
 
 def imports_of(source: str) -> list[str]:
-    """Return the files of the solution that this source imports."""
-    imports = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom) and node.level]
+    """Return the files of the solution that this source always needs. An import inside a function is optional."""
+    imports = [node for node in ast.parse(source).body if isinstance(node, ast.ImportFrom) and node.level]
     names = [f"{node.module or alias.name}.py" for node in imports for alias in node.names]
     return [name for name in names if (SOLUTION / name).exists()]
 

@@ -1,5 +1,7 @@
 """Chat with the agent: run `python -m my_agent` in the folder above this one.
 
+Once lesson 13 has added app.py, this runs the agent that is put together there. Until then, it runs lesson 07's.
+
 It needs `pip install sqlalchemy langchain-core numpy openai python-dotenv onnxruntime tokenizers huggingface-hub`,
 and for Oracle also `langchain-oracledb`. These settings come from the environment, or from a file called .env:
 
@@ -12,19 +14,21 @@ and for Oracle also `langchain-oracledb`. These settings come from the environme
 
 import os
 import sys
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from textwrap import shorten
 
 from dotenv import load_dotenv
 from langchain_core.vectorstores import VectorStore
-from openai import APIConnectionError, AuthenticationError, NotFoundError, OpenAIError
+from openai import OpenAIError
 from sqlalchemy import Engine, PoolProxiedConnection
 
 from .agent import Agent
 from .connection import connect
 from .local_store import LocalStore
 from .memory import MemoryManager
-from .models import LOCAL_MODEL, OPENAI_MODEL, choose_embeddings, is_local, open_client, options_for
+from .models import LOCAL_MODEL, OPENAI_MODEL, WRONG_SETTINGS, choose_embeddings, is_local, open_client, options_for
 from .stores import StoreManager
 from .toolbox import Toolbox
 
@@ -33,11 +37,16 @@ DATABASE = os.environ.get("MEMORY_DATABASE") or "my_agent.db"
 MODEL = os.environ.get("MEMORY_MODEL") or (LOCAL_MODEL if is_local() else OPENAI_MODEL)
 
 
-def make_agent(engine: Engine, connection: PoolProxiedConnection) -> Agent:
-    """Build the agent from its parts. The connection is for OracleVS, which talks to the driver itself."""
+def read_window() -> int:
+    """Return the size of the model's window, in tokens."""
     window = os.environ.get("MEMORY_CONTEXT_WINDOW") or ("8192" if is_local() else "16000")
     if not window.isdecimal() or int(window) == 0:
         raise ValueError(f"MEMORY_CONTEXT_WINDOW must be a number of tokens, such as 8192, and not {window!r}.")
+    return int(window)
+
+
+def open_memory(engine: Engine, connection: PoolProxiedConnection) -> MemoryManager:
+    """Open the stores and the model. The connection is for OracleVS, which talks to the driver itself."""
     client = open_client()
     folder = Path(f"{DATABASE}-vectors" if engine.name == "sqlite" else "oracle-vectors")
     embeddings = choose_embeddings(client, folder)
@@ -53,31 +62,52 @@ def make_agent(engine: Engine, connection: PoolProxiedConnection) -> Agent:
 
     memory = MemoryManager(StoreManager(engine, open_store, user_id="me", prefix="MY_"), client, MODEL)
     memory.ask = partial(memory.ask, **options_for(MODEL))
-    return Agent(memory, Toolbox(memory), int(window), extract_entities=False)  # `answer` does that, after printing
+    return memory
+
+
+def make_agent(engine: Engine, connection: PoolProxiedConnection) -> Agent:
+    """Build lesson 07's agent. It extracts no entities, as `answer` does that after printing."""
+    memory = open_memory(engine, connection)
+    return Agent(memory, Toolbox(memory), read_window(), extract_entities=False)
 
 
 def answer(agent: Agent, query: str, thread_id: str) -> None:
-    """Hold one turn and print the answer. After a bad reply, say what was not done, and let the chat go on."""
+    """Hold one turn of lesson 07's agent. After a bad reply, say what was not done, and let the chat go on."""
     failure = "There is no answer to that message."
     try:
         print("agent>", agent.call_agent(query, thread_id))
         failure = "The turn is stored, but its entities are not."
-        agent.memory.extract_entities(query)
-    except (APIConnectionError, AuthenticationError, NotFoundError):
-        raise  # the settings are wrong, so the next turn would fail too
+        stored = agent.memory.read_conversational_memory(thread_id, 2)
+        if query in [row["content"] for row in stored]:  # a request to forget is not stored, and must leave no entity
+            agent.memory.extract_entities(query)
+    except WRONG_SETTINGS:
+        raise  # the next turn would fail too
     except Exception as error:  # a reply can be empty, cut off, or in any other shape
         print(f"{failure} {type(error).__name__}: {error}", file=sys.stderr)
+
+
+def typed_lines() -> Iterator[str]:
+    """Yield each line that is typed, until an empty one."""
+    while line := input("you> ").strip():
+        if not sys.stdin.isatty():  # a terminal shows what is typed, and a pipe does not
+            print(shorten(line, 100))
+        yield line
 
 
 def main() -> None:
     """Answer each line that is typed."""
     engine = connect(DATABASE)
     connection = engine.raw_connection()
-    agent = make_agent(engine, connection)
     thread_id = sys.argv[1] if len(sys.argv) > 1 else "chat"
     print(f"This is the thread {thread_id!r}, with {MODEL}. An empty line ends the chat.")
-    while query := input("you> ").strip():
-        answer(agent, query, thread_id)
+    if Path(__file__).with_name("app.py").exists():
+        from .app import assemble, chat
+
+        chat(assemble(open_memory(engine, connection), read_window()), typed_lines(), thread_id)
+    else:
+        agent = make_agent(engine, connection)
+        for query in typed_lines():
+            answer(agent, query, thread_id)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
-from openai import APIStatusError, DefaultHttpxClient, OpenAI
+from openai import APIConnectionError, APIStatusError, AuthenticationError, DefaultHttpxClient, NotFoundError, OpenAI
 
 OPENAI_MODEL = "gpt-6-luna"
 REASONING_MODELS = ("gpt-5.", "gpt-6")  # in Chat Completions, these take tools only with reasoning turned off
@@ -15,6 +15,7 @@ LOCAL_MODEL = "smollm3-3b"
 SERVER_EMBEDDER = "text-embedding-3-small"
 LOCAL_EMBEDDER = "all-MiniLM-L6-v2"
 NO_SUCH_MODEL = (400, 403, 404, 405, 422, 501)  # what servers answer when they cannot embed with that model
+WRONG_SETTINGS = (APIConnectionError, AuthenticationError, NotFoundError)  # no server, a wrong key, or no such model
 
 
 def is_local() -> bool:
@@ -94,7 +95,7 @@ def choose_embeddings(client: OpenAI, folder: Path) -> Embeddings:
 
     Vectors of two models cannot be compared, so the first choice is noted in `folder`, and used from then on.
     """
-    server_embeds = can_embed(client)
+    server_embeds = not is_local() and can_embed(client)
     note = folder / "embedder.txt"
     if note.exists():
         name = note.read_text(encoding="utf-8").strip()
