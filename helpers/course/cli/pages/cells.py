@@ -38,13 +38,13 @@ def code_cell(code: str, outputs: list[Any]) -> str:
 
 
 def _code(code: str) -> str:
-    return _preformatted(f"<code>{coloured(code, 'python')}</code>", code)
-
-
-def _preformatted(html: str, text: str) -> str:
-    """A slide chooses the font's size by the length of the longest line."""
-    columns = max(len(line) for line in text.split("\n"))
-    return f'<pre style="--columns: {columns or 1}">{html}</pre>'
+    """Give the longest line's length and each line's indent, with which a slide sizes and wraps the code."""
+    lines = code.strip("\n").split("\n")
+    html = ""
+    for line, in_colour in zip(lines, coloured(code, "python").split("\n"), strict=False):
+        indent = len(line) - len(line.lstrip())
+        html += f'<span style="--indent: {indent}ch">{in_colour}\n</span>'
+    return f'<pre style="--columns: {max(map(len, lines))}"><code>{html}</code></pre>'
 
 
 def _output(output: Any) -> str:
@@ -61,5 +61,4 @@ def _output(output: Any) -> str:
     if "image/png" in data:
         return f'<img alt="{description}" src="data:image/png;base64,{data["image/png"].strip()}">'
     text = output.get("text") or data.get("text/plain") or "\n".join(output.get("traceback", []))
-    plain = TERMINAL_COLOURS.sub("", text)
-    return _preformatted(escape(plain), plain)
+    return f"<pre>{escape(TERMINAL_COLOURS.sub('', text))}</pre>"
