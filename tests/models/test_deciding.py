@@ -180,6 +180,24 @@ def test_a_condition_that_the_plan_overlooked_is_checked_first(llm, model_server
     assert checked.messages[-1]["content"].endswith("- bills: b7 is listed\nCondition: b7 is due. Is it true?")
 
 
+def test_the_action_is_kept_when_the_second_plan_has_only_the_check(llm, model_server, memory, toolbox):
+    toolbox.register_tool(lambda: "b7 is due", name="bills", description="List the bills.")
+    toolbox.register_tool(lambda bill: "Receipt 12.", name="pay", description="Pay a bill.")
+    reading = {"only_if": "b7 is due", "kind": "request"}
+    model_server.script(decide("pay"), reading, decide("bills", REPLY), call("bills"))
+    model_server.script({"condition_is_true": True}, call("pay", bill="b7"), "It is paid.")
+    result = Agent(memory, llm, toolbox, extract_entities=False).call_agent("Pay b7 provided that it is due.", "t")
+    assert [step.name for step in result.steps] == ["bills", "pay"]
+
+
+def test_the_conversations_are_listed_before_one_is_read(llm, model_server, memory):
+    memory.write_conversational_memory("How do I descale a kettle?", "user", "kitchen")
+    model_server.script(decide("read_conversation"), REQUEST, call("list_conversations"))
+    model_server.script(call("read_conversation", thread_id="kitchen"), "You asked about a kettle.")
+    result = Agent(memory, llm, extract_entities=False).call_agent("Read me our other chat.", "t")
+    assert [step.name for step in result.steps if not step.error] == ["list_conversations", "read_conversation"]
+
+
 def test_a_plan_with_no_condition_is_followed_to_its_end(llm, model_server, memory, toolbox):
     toolbox.register_tool(lambda: "b7", name="bills", description="List the bills.")
     toolbox.register_tool(lambda bill: "Receipt 12.", name="pay", description="Pay a bill.")

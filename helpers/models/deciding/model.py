@@ -34,6 +34,7 @@ from .situation import ASK, REPLY, Situation, situation_of
 
 DECISION_TOKENS = 140
 ONLY_ON_REQUEST = "forget_memory"  # a remark may lead to any other tool, such as one that takes a note
+NEEDS_AN_ID_FROM = {"read_conversation": "list_conversations"}  # a small model would make the id up
 FEW_PASSAGES = 1  # shown more, a small model retells them all, until its answer is cut off
 # Characters for each item of memory, and worked examples. A small window gets the first of these that fits.
 PROMPT_SIZES = ((400, len(EXAMPLES)), (150, len(EXAMPLES)), (150, 4), (60, 0))
@@ -137,10 +138,11 @@ class DecidingModel(ModelWrapper):
             messages = self._prompt_that_fits(request, reading.condition)
             schema = decision_schema(tool_names, fewest=2)
             reply = _after(reply, self._ask(request, messages, schema=schema, max_tokens=DECISION_TOKENS))
-            actions = self._actions_in(reply, tool_names)
+            checks = [action for action in self._actions_in(reply, tool_names) if action != REPLY]
+            actions = [*checks, *(action for action in actions if action not in checks)]  # it may list the check alone
         if reading.is_remark:
             actions = [action for action in actions if action != ONLY_ON_REQUEST]
-        return Plan(messages, reply, actions, reading.condition)
+        return Plan(messages, reply, _with_lookups(actions, tool_names), reading.condition)
 
     def _actions_in(self, reply: Reply, tool_names: list[str]) -> list[str]:
         plan = (find_json(reply.text) or {}).get("actions")
@@ -204,6 +206,17 @@ def next_action(plan: list[str], made: list[tuple[Json, str]]) -> str:
         elif name != ASK_USER and name not in plan:  # that call changed memory, and so this is another plan
             return REPLY
     return left[0] if left else REPLY
+
+
+def _with_lookups(actions: list[str], tool_names: list[str]) -> list[str]:
+    """Return the actions, and before one that needs an id, the tool that gives it."""
+    planned: list[str] = []
+    for action in actions:
+        lookup = NEEDS_AN_ID_FROM.get(action, "")
+        if lookup in tool_names and lookup not in planned:
+            planned.append(lookup)
+        planned.append(action)
+    return planned
 
 
 def _hint_for_answer(decision: Decision, request: Request) -> str:
