@@ -14,7 +14,8 @@ IMPORTANCES = ["high", "normal"]
 PROFILE_TOKENS = 60  # the budget of the profile, which every prompt pays for
 FACT_TOKENS = 30  # the budget of the facts that a search finds
 SAME_SUBJECT = 0.4  # how similar two facts must be, for the judge to compare them
-BAD_REPLY = (ValueError, KeyError, TypeError, OpenAIError)  # it is not JSON, has another shape, or never came
+# What a reply can raise, if it is not JSON, has another shape, or never comes.
+BAD_REPLY = (ValueError, KeyError, TypeError, AttributeError, OpenAIError)
 
 EXTRACT_INSTRUCTION = (
     "List what the user states about their own life. For each fact, quote the user's exact words, and then write it "
