@@ -1,151 +1,272 @@
 """Checks, hints and solutions for lesson 09. Try the exercises before you read on."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from random import Random
+from types import SimpleNamespace
+from typing import Any
 
+from helpers.course.building import scratch_stores, solution
 from helpers.course.exercises import Case, Exercise
+from helpers.course.scorecard.agents import RememberedEmbeddings
+
+facts = solution("facts")
+
+Known = dict[str, str]  # each fact with its importance, oldest first
 
 
-def periods(facts: list[tuple[str, str]]) -> list[tuple]:
-    in_order = sorted(facts)
-    ends = [since for since, _ in in_order[1:]] + [None]
-    return [(text, since, until) for (since, text), until in zip(in_order, ends, strict=False)]
+def knowing(known: Known, stores: Any = None) -> Any:
+    """Return a `Facts` that has these facts, and no model."""
+    knower = facts.Facts(solution("memory").MemoryManager(stores or scratch_stores(), None, ""))
+    for text, importance in known.items():
+        knower.records.add(text, importance=importance)
+    return knower
 
 
-def periods_in_order_of_arrival(facts: list[tuple[str, str]]) -> list[tuple]:
-    ends = [since for since, _ in facts[1:]] + [None]
-    return [(text, since, until) for (since, text), until in zip(facts, ends, strict=False)]
+# profile
 
 
-def periods_in_order_of_text(facts: list[tuple[str, str]]) -> list[tuple]:
-    return periods_in_order_of_arrival(sorted(facts, key=lambda fact: fact[1]))
+def profiling(answer: Callable, importance_and_tokens: list[tuple[str, int]]) -> list[str]:
+    """Return the profile, without the dots that give each fact its number of tokens."""
+    numbered = enumerate(importance_and_tokens, 1)
+    known = {f"fact {number}".ljust(4 * size, "."): importance for number, (importance, size) in numbered}
+    return [fact.text.rstrip(".") for fact in answer(knowing(known))]
 
 
-def periods_with_one_for_each_text(facts: list[tuple[str, str]]) -> list[tuple]:
-    return list({period[0]: period for period in periods(facts)}.values())
+def profile_with_the_oldest_first(self: Any) -> list:
+    chosen: list = []
+    for fact in self.records.all(importance="high"):
+        if sum(facts.count_tokens(each.text) for each in [*chosen, fact]) <= facts.PROFILE_TOKENS:
+            chosen.append(fact)
+    return chosen
 
 
-def periods_by_next_date(facts: list[tuple[str, str]]) -> list[tuple]:
-    return [(text, since, min((day for day, _ in facts if day > since), default=None)) for since, text in sorted(facts)]
+def profile_until_one_is_too_long(self: Any) -> list:
+    chosen = self.records.all(importance="high")
+    while sum(facts.count_tokens(fact.text) for fact in chosen) > facts.PROFILE_TOKENS:
+        chosen.pop(0)
+    return chosen
 
 
-def some_moves(rng: Random) -> tuple[list[tuple[str, str]]]:
-    months = rng.sample(range(1, 13), rng.randint(2, 5))
-    return ([(f"2026-{month:02}-{rng.randint(1, 28):02}", rng.choice(["2B", "4A", "7D", "9C"])) for month in months],)
+def some_sizes(random: Random) -> tuple[list[tuple[str, int]]]:
+    return ([(random.choice(["high", "high", "normal"]), random.randint(2, 40)) for _ in range(random.randint(0, 5))],)
 
 
-def strength_on(today: int, recalls: list[int]) -> float:
-    strength = 0.5
-    last_used = 0
-    for day in recalls:
-        strength *= 0.5 ** ((day - last_used) / 30)  # it fades up to the recall
-        strength += 0.3 * (1 - strength)
-        last_used = day
-    return strength * 0.5 ** ((today - last_used) / 30)
+# recall
+
+CELLO, STAIRS, NUTS = "Plays cello.", "Avoids stairs.", "Avoids nuts."
+LONG = "Needs" + " rest," * 38 + " daily."  # it fills the whole profile
 
 
-def strength_fading_only_at_the_end(today: int, recalls: list[int]) -> float:
-    return (1 - 0.5 * 0.7 ** len(recalls)) * 0.5 ** ((today - max(recalls, default=0)) / 30)
+def recalling(answer: Callable, known: Known, query: str) -> list[str]:
+    return [line.removeprefix("- ") for line in answer(knowing(known), query).splitlines()[2:]]
 
 
-def strength_in_whole_half_lives(today: int, recalls: list[int]) -> float:
-    return strength_on(today // 30 * 30, [day // 30 * 30 for day in recalls])
+def recall_among(**where: str) -> Callable:
+    def recall(self: Any, query: str) -> str:
+        found = facts.choose_memories(self.records.search(query, facts.CANDIDATES, **where), "", facts.FACT_TOKENS)
+        return facts.section("Facts", "True now.", [fact.text for fact in found])
+
+    return recall
 
 
-def strength_with_one_recall_a_day(today: int, recalls: list[int]) -> float:
-    return strength_on(today, sorted(set(recalls)))
+def recall_by_ids(self: Any, query: str) -> str:
+    shown = {fact.id for fact in self.profile()}
+    hits = [hit for hit in self.records.search(query, facts.CANDIDATES) if hit.id not in shown]
+    return facts.section("Facts", "True now.", [hit.text for hit in facts.choose_memories(hits, "", facts.FACT_TOKENS)])
 
 
-def strength_day_by_day(today: int, recalls: list[int]) -> float:
-    strength = 0.5
-    for day in range(today + 1):
-        if day > 0:
-            strength *= 0.5 ** (1 / 30)
-        strength = 1 - (1 - strength) * 0.7 ** recalls.count(day)
-    return strength
+# extract
 
 
-def some_recalls(rng: Random) -> tuple[int, list[int]]:
-    today = rng.randint(1, 120)
-    return today, sorted(rng.choices(range(today + 1), k=rng.randint(0, 5)))
+def extracting(answer: Callable, message: str, quotes: list[str]) -> list[str]:
+    """Return the quotes of the facts that are kept, when a stand-in for the model gives a fact for each quote."""
+
+    def ask_for_json(messages: list[dict], schema: dict) -> dict:
+        if messages != facts.few_shot(facts.EXTRACT_INSTRUCTION, facts.EXTRACT_EXAMPLES, message):
+            raise ValueError("Send `messages` to the model unchanged.")
+        if schema != facts.EXTRACT_SCHEMA:
+            raise ValueError("Ask for a reply in the form of EXTRACT_SCHEMA.")
+        return {"facts": [{"quote": quote, "fact": "The user said so.", "importance": "normal"} for quote in quotes]}
+
+    knower = knowing({})
+    knower.memory = SimpleNamespace(ask_for_json=ask_for_json)
+    return [found["quote"] for found in answer(knower, message)]
 
 
-def after_forgetting(said_in: dict[str, list[str]], thread_id: str) -> dict[str, list[str]]:
-    left = {fact: [thread for thread in threads if thread != thread_id] for fact, threads in said_in.items()}
-    return {fact: threads for fact, threads in left.items() if threads}
+def extract_if(has_evidence: Callable[[str, str], bool]) -> Callable:
+    def extract(self: Any, message: str) -> list[dict]:
+        messages = facts.few_shot(facts.EXTRACT_INSTRUCTION, facts.EXTRACT_EXAMPLES, message)
+        found = self.memory.ask_for_json(messages, facts.EXTRACT_SCHEMA)["facts"]
+        return [each for each in found if has_evidence(each["quote"], message)]
+
+    return extract
 
 
-def forgetting_all_that_the_thread_touched(said_in: dict[str, list[str]], thread_id: str) -> dict[str, list[str]]:
-    return {fact: threads for fact, threads in said_in.items() if thread_id not in threads}
+# replace
 
 
-def forgetting_no_fact(said_in: dict[str, list[str]], thread_id: str) -> dict[str, list[str]]:
-    return {fact: [thread for thread in threads if thread != thread_id] for fact, threads in said_in.items()}
+def replacing(answer: Callable, known: Known, outdated: list[str], new: tuple[str, str], disk_full: bool) -> Known:
+    """Return the facts that are stored afterwards. A full disk refuses new records."""
+
+    def refuse(*arguments: Any, **options: Any) -> None:
+        raise OSError("The disk is full.")
+
+    knower = knowing(known)
+    if disk_full:
+        knower.memory.stores.add = refuse
+    with suppress(OSError):
+        answer(knower, [fact for fact in knower.records.all() if fact.text in outdated], *new)
+    return {fact.text: fact.metadata["importance"] for fact in knower.records.all()}
 
 
-def forgetting_similar_names_too(said_in: dict[str, list[str]], thread_id: str) -> dict[str, list[str]]:
-    left = {fact: [thread for thread in threads if thread_id not in thread] for fact, threads in said_in.items()}
-    return {fact: threads for fact, threads in left.items() if threads}
+def replace_with_the_given_importance(self: Any, outdated: list, text: str, importance: str) -> None:
+    self.add(text, importance)
+    for fact in outdated:
+        self.records.delete(fact)
 
 
-def forgetting_in_place(said_in: dict[str, list[str]], thread_id: str) -> dict[str, list[str]]:
-    for fact, threads in list(said_in.items()):
-        while thread_id in threads:
-            threads.remove(thread_id)
-        if not threads:
-            del said_in[fact]
-    return said_in
+def replace_by_deleting_first(self: Any, outdated: list, text: str, importance: str) -> None:
+    for fact in outdated:
+        self.records.delete(fact)
+    self.add(text, "high" if any(fact.metadata["importance"] == "high" for fact in outdated) else importance)
 
 
-def some_origins(rng: Random) -> tuple[dict[str, list[str]], str]:
-    threads = ["mon", "mon-2", "tue", "wed"]
-    facts = rng.sample(["allergy", "cat", "code", "desk", "seminar"], rng.randint(2, 4))
-    return {fact: rng.choices(threads, k=rng.randint(1, 3)) for fact in facts}, rng.choice(threads)
+def some_correction(random: Random) -> tuple[Known, list[str], tuple[str, str], bool]:
+    known = {text: random.choice(facts.IMPORTANCES) for text in (CELLO, STAIRS, NUTS)}
+    outdated = random.sample(list(known), random.randint(0, 2))
+    return known, outdated, ("Is new.", random.choice(facts.IMPORTANCES)), random.random() < 0.2
 
 
-JAN, JUN = "2026-01-12", "2026-06-01"
+PORTO, LEIDEN, PEANUTS = "Lives in Porto.", "Lives in Leiden.", "Avoids only peanuts."
+
+PIECES = [
+    Exercise(
+        solution=facts.Facts.profile,
+        observe=profiling,
+        wrong=[profile_with_the_oldest_first, profile_until_one_is_too_long],
+        hint='Walk backwards through self.records.all(importance="high"), and keep track of the budget that is left. '
+        "Put each record that fits at the front of your list, and do not stop at one that does not.",
+        generate=some_sizes,
+        cases=[
+            Case([("high", 9), ("normal", 9), ("high", 9)], expect=["fact 1", "fact 3"], why="the important ones"),
+            Case([("high", 30)] * 3, expect=["fact 2", "fact 3"], why="the two newest fill 60 tokens exactly"),
+            Case([("high", 9), ("high", 50), ("high", 20)], expect=["fact 1", "fact 3"], why="fact 2 is too long"),
+        ],
+    ),
+    Exercise(
+        solution=facts.Facts.recall,
+        observe=recalling,
+        wrong=[recall_among(importance="normal"), recall_among()],
+        also_right=[recall_by_ids],
+        hint="Search all the records with self.records.search(query, CANDIDATES), whatever their importance. Join the "
+        "texts of self.profile(), and pass them to choose_memories as `shown`.",
+        cases=[
+            Case({CELLO: "normal", PORTO: "normal"}, "cello", expect=[CELLO], why="one fact is about the request"),
+            Case({STAIRS: "high"}, "stairs", expect=[], why="the profile shows it already"),
+            Case({STAIRS: "high", LONG: "high"}, "stairs", expect=[STAIRS], why="the profile had no room for it"),
+            Case({LONG: "normal"}, "rest", expect=[], why="it is over the budget"),
+        ],
+    ),
+    Exercise(
+        solution=facts.Facts.extract,
+        observe=extracting,
+        wrong=[
+            extract_if(lambda quote, message: True),
+            extract_if(lambda quote, message: quote.lower() in message.lower()),
+        ],
+        hint='self.memory.ask_for_json(messages, EXTRACT_SCHEMA)["facts"] is a list of dicts. Keep each whole dict '
+        "whose quote passes is_mentioned, which you wrote in lesson 04.",
+        cases=[
+            Case("I row.", ["I row", "I have asthma"], expect=["I row"], why="the model made up the second quote"),
+            Case("i keep bees", ["I keep bees"], expect=["I keep bees"], why="capitals do not matter"),
+            Case("I cannot swim.", ["I can"], expect=[], why="a part of a word is no evidence"),
+            Case("Hello!", [""], expect=[], why="an empty quote is no evidence"),
+        ],
+    ),
+    Exercise(
+        solution=facts.Facts.replace,
+        observe=replacing,
+        wrong=[replace_with_the_given_importance, replace_by_deleting_first],
+        hint='Look at metadata["importance"] of each outdated record first. Then add the new fact, and delete last.',
+        generate=some_correction,
+        cases=[
+            Case({PORTO: "normal"}, [PORTO], (LEIDEN, "normal"), False, expect={LEIDEN: "normal"}, why="a move"),
+            Case({NUTS: "high"}, [NUTS], (PEANUTS, "normal"), False, expect={PEANUTS: "high"}, why="it still matters"),
+            Case({PORTO: "normal"}, [PORTO], (LEIDEN, "normal"), True, expect={PORTO: "normal"}, why="the write fails"),
+        ],
+    ),
+]
+
+# always_shown
+
+ABOUT_ANA = {  # as in the lesson
+    "calls": "The user is deaf and cannot take calls.",
+    "thesis": "The user is writing a thesis on Enceladus.",
+    "stairs": "The user cannot climb stairs.",
+    "supervisor": "The user is supervised by Dr Okafor.",
+    "alcohol": "The user does not drink alcohol.",
+    "cello": "The user plays the cello in an orchestra.",
+    "peanuts": "The user is allergic to peanuts.",
+    "desk": "The user has a desk in room 9C.",
+    "cat": "The user has a cat called Io.",
+    "home": "The user lives in Leiden.",
+}
+NEEDS = {
+    "What is my thesis about?": "thesis",
+    "Find me a hotel near my sister.": "stairs",
+    "Suggest a cake for the office party.": "peanuts",
+    "How should the bank contact me?": "calls",
+    "What should I order at the reception?": "alcohol",
+    "Which instrument do I play?": "cello",
+    "Who is my supervisor?": "supervisor",
+    "Where do I live?": "home",
+}
+REACHED = "it reaches the prompt"
+
+embeddings = cache(RememberedEmbeddings)
+
+
+def always_shown() -> list[str]:
+    return ["calls", "stairs", "alcohol", "peanuts"]
+
+
+def show_everything() -> list[str]:
+    return list(ABOUT_ANA)
+
+
+def show_what_is_asked_about_most() -> list[str]:
+    return ["thesis", "supervisor", "home", "peanuts"]
+
+
+def show_the_needs_and_the_home() -> list[str]:
+    return [*always_shown(), "home"]
+
+
+def asking(answer: Callable, request: str) -> str:
+    """Say whether the fact that a request needs reaches its prompt, and if it does not, why."""
+    high = set(answer())
+    if unknown := high - ABOUT_ANA.keys():
+        raise ValueError(f"{sorted(unknown)} are not keys of ABOUT_ANA. Choose from {list(ABOUT_ANA)}.")
+    stores = scratch_stores()
+    stores.vectors["fact"] = solution("local_store").LocalStore(embeddings())
+    knower = knowing({text: "high" if key in high else "normal" for key, text in ABOUT_ANA.items()}, stores)
+    key = NEEDS[request]
+    if ABOUT_ANA[key] in knower.standing() + knower.recall(request):
+        return REACHED
+    why = "the profile had no room for it" if key in high else "it is not in the profile"
+    return f"{key!r} is missing: {why}, and the search did not find it"
+
 
 EXERCISES = [
     Exercise(
-        solution=periods,
-        wrong=[periods_in_order_of_arrival, periods_in_order_of_text, periods_with_one_for_each_text],
-        also_right=[periods_by_next_date],
-        generate=some_moves,
-        hint="Sort first: dates in this form sort as text. Then pair each fact with the date of the next.",
-        cases=[
-            Case([(JAN, "4A"), (JUN, "9C")], expect=[("4A", JAN, JUN), ("9C", JUN, None)], why="one correction"),
-            Case(
-                [(JUN, "9C"), (JAN, "4A")],
-                expect=[("4A", JAN, JUN), ("9C", JUN, None)],
-                why="the older fact arrives last",
-            ),
-            Case([(JAN, "4A")], expect=[("4A", JAN, None)], why="never corrected"),
-            Case([], expect=[], why="nothing is known"),
-        ],
-    ),
-    Exercise(
-        solution=strength_on,
-        wrong=[strength_fading_only_at_the_end, strength_in_whole_half_lives, strength_with_one_recall_a_day],
-        also_right=[strength_day_by_day],
-        generate=some_recalls,
-        hint="For each recall, fade by the days since the last use, and then boost. Fade once more to reach today.",
-        cases=[
-            Case(60, [30], expect=0.2375, why="0.5 fades to 0.25, rises to 0.475, and fades again"),
-            Case(30, [], expect=0.25, why="one half-life, and no recall"),
-            Case(0, [0, 0], expect=0.755, why="two recalls at once"),
-            Case(60, [30, 60], expect=0.46625, why="fading counts from the last recall"),
-        ],
-    ),
-    Exercise(
-        solution=after_forgetting,
-        wrong=[forgetting_all_that_the_thread_touched, forgetting_no_fact, forgetting_similar_names_too],
-        also_right=[forgetting_in_place],
-        generate=some_origins,
-        hint="Take two steps: remove the thread from every list, then drop the facts whose list is empty.",
-        cases=[
-            Case({"code": ["mon"], "desk": ["tue"]}, "mon", expect={"desk": ["tue"]}, why="said only there"),
-            Case({"allergy": ["mon", "tue"]}, "mon", expect={"allergy": ["tue"]}, why="also said elsewhere"),
-            Case({"code": ["mon", "mon"]}, "mon", expect={}, why="said twice, both times there"),
-            Case({"cat": ["mon-2"]}, "mon", expect={"cat": ["mon-2"]}, why="a similar name is another thread"),
-        ],
+        solution=always_shown,
+        observe=asking,
+        wrong=[show_everything, show_what_is_asked_about_most],
+        also_right=[show_the_needs_and_the_home],
+        hint="A search finds a fact when the request is about its subject. Which facts must shape the answer to a "
+        "request that is about something else?",
+        cases=[Case(request, expect=REACHED, why="this request needs one of the facts") for request in NEEDS],
     ),
 ]
