@@ -174,6 +174,7 @@ PIECES = [
         observe=extracting,
         wrong=[
             extract_if(lambda quote, message: True),
+            extract_if(facts.is_mentioned),
             extract_if(lambda quote, message: quote.lower() in message.lower()),
         ],
         hint='self.memory.ask_for_json(messages, EXTRACT_SCHEMA)["facts"] is a list of dicts. Keep each whole dict '
@@ -182,6 +183,7 @@ PIECES = [
             Case("I row.", ["I row", "I have asthma"], expect=["I row"], why="the model made up the second quote"),
             Case("i keep bees", ["I keep bees"], expect=["I keep bees"], why="capitals do not matter"),
             Case("I cannot swim.", ["I can"], expect=[], why="a part of a word is no evidence"),
+            Case("Hi, do I row?", ["I row"], expect=[], why="a question is no evidence"),
             Case("Hello!", [""], expect=[], why="an empty quote is no evidence"),
         ],
     ),

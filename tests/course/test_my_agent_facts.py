@@ -62,6 +62,15 @@ def test_a_fact_needs_a_quote_from_the_user_and_the_answer_is_not_read(chat):
     assert chat.sent[-1][-1] == {"role": "user", "content": "Hello"}
 
 
+def test_a_question_states_no_fact_and_costs_no_call(chat):
+    chat.say("Where do I live?")
+    assert len(chat.sent) == 1
+
+    chat.say("I live in Porto, so where can I swim?", found("I swim", "The user swims."))
+    chat.say("I live in Porto, so where can I swim?", found("I live in Porto", PORTO))
+    assert list(chat.known()) == [PORTO]
+
+
 @pytest.mark.parametrize(("action", "left"), [("replace", [LEIDEN]), ("add", [PORTO, LEIDEN])])
 def test_the_judge_decides_whether_the_old_fact_stays(chat, action, left):
     chat.facts.add(PORTO, "normal")

@@ -1,5 +1,6 @@
 """Lesson 09: facts with an importance, and the profile that is in every prompt."""
 
+import re
 from collections.abc import Callable
 
 from openai import OpenAIError
@@ -50,6 +51,11 @@ JUDGE_EXAMPLES = {
 JUDGE_SCHEMA = object_schema(reason=TEXT, action={"type": "string", "enum": ["add", "replace"]})
 
 
+def without_questions(message: str) -> str:
+    """Return a message less each clause that ends in a question mark. "Where do I live?" does not state "I live"."""
+    return re.sub(r"[^,.;:!?]*\?", "", message).strip()
+
+
 class Facts(Extension):
     """Semantic memory: what is true of the user now."""
 
@@ -96,11 +102,14 @@ class Facts(Extension):
 
     def extract(self, message: str) -> list[Json]:
         """Have the model find the facts in a user's message, and return those for which it has evidence."""
+        stated = without_questions(message)
+        if not stated:
+            return []
         messages = few_shot(EXTRACT_INSTRUCTION, EXTRACT_EXAMPLES, message)
         # >>> self.memory.ask_for_json gets the model's answer to `messages`, in the form of EXTRACT_SCHEMA. Return
-        # >>> those of its "facts" whose "quote" the user really wrote, as whole words, in capitals or not.
+        # >>> those of its "facts" whose "quote" is really in `stated`, as whole words, in capitals or not.
         found = self.memory.ask_for_json(messages, EXTRACT_SCHEMA)["facts"]
-        return [each for each in found if is_mentioned(each["quote"], message)]
+        return [each for each in found if is_mentioned(each["quote"], stated)]
         # <<<
 
     def judge(self, old: str, new: str) -> str:
