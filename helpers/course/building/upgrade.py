@@ -9,9 +9,21 @@ import re
 from contextlib import suppress
 
 from ...errors import InvalidInputError
-from .definitions import IMPORTS, Definition, Definitions, combine, fingerprint, fingerprints, join, split, walk
+from .definitions import (
+    IMPORTS,
+    Definition,
+    Definitions,
+    combine,
+    fingerprint,
+    fingerprints,
+    functions_in,
+    join,
+    split,
+    walk,
+)
 from .folder import Record, add_file, folder_path, imports_of, keep_copy, read, solution_source, write
-from .pieces import REGION, SOLUTION
+from .pieces import REGION, SOLUTION, find_piece
+from .trial import checks_of, try_piece
 
 
 def upgrade_folder() -> list[str]:
@@ -84,10 +96,13 @@ def _upgrade(file: str, student: Definitions, course: Definitions, kept: set[str
         notes.append(f"my_agent/{file} was brought up to date with the course.{copy}")
 
     for each in walk(course):
-        if each.name in kept and given.get(each.name) != latest[each.name]:
+        if each.name not in kept or given.get(each.name) == latest[each.name]:
+            continue
+        if not REGION.search(each.text):
             notes.append(_both_changed(file, each))
-            if REGION.search(each.text):  # the note is repeated until the piece has passed its new checks
-                latest[each.name] = given.get(each.name, "")
+        elif not _still_passes(each.name, source):
+            notes.append(_both_changed(file, each))
+            latest[each.name] = given.get(each.name, "")  # so that the note is repeated until the piece passes
     for each in walk(student):
         if _is_code(each) and each.name not in latest and given.get(each.name) not in (None, fingerprint(each.text)):
             notes.append(f"The course no longer uses {each.name}. Yours stays in my_agent/{file}.")
@@ -95,6 +110,13 @@ def _upgrade(file: str, student: Definitions, course: Definitions, kept: set[str
     record.given[file] = latest
     record.save()
     return notes
+
+
+def _still_passes(name: str, source: str) -> bool:
+    """Say whether the student's version of a piece passes today's checks. Its task may only have been reworded."""
+    piece = find_piece(name)
+    outcomes = try_piece(piece, checks_of(piece.lesson)[name], functions_in(source)[name])
+    return all(outcome.passed for outcome in outcomes)
 
 
 def _is_code(definition: Definition) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers.course.building import folder, pieces, upgrade
+from helpers.course.building import folder, pieces, trial, upgrade
 from helpers.course.building.definitions import fingerprints, functions_in, join, split
 from helpers.course.building.magic import prepare
 from helpers.course.building.packages import student_module
@@ -28,7 +28,7 @@ def _used_folder():
 def change(monkeypatch, tmp_path):
     """`change(file, old, new)` edits a copy of the solution, which the course then uses."""
     copy = shutil.copytree(SOLUTION, tmp_path / "solution")
-    for module in (folder, pieces, upgrade):
+    for module in (folder, pieces, trial, upgrade):
         monkeypatch.setattr(module, "SOLUTION", copy)
 
     def change(file, old, new):
@@ -101,18 +101,19 @@ def test_new_files_functions_methods_and_given_code_arrive(change, capsys):
 
 def test_what_both_changed_stays_the_students_and_they_are_told(change, capsys):
     change("memory.py", "MIN_SCORE = 0.25", "MIN_SCORE = 0.2")
-    change("context.py", "Cut the page out", "Cut a page out")
+    change("context.py", "end = offset + size", "end = size + offset")
     prepare("07")
     assert_own_work_is_whole()
     told = capsys.readouterr().out
-    assert "a new MIN_SCORE, and my_agent/memory.py keeps yours" in told and "a new offload" in told
+    assert "a new MIN_SCORE, and my_agent/memory.py keeps yours" in told and "a new StoreManager.add" in told
+    assert "a new offload" not in told  # theirs still passes its checks, and their `add` does not
     prepare("07")
     told = capsys.readouterr().out
-    assert "MIN_SCORE" not in told and "a new offload" in told
+    assert "MIN_SCORE" not in told and "a new StoreManager.add" in told
 
     write("my_agent/context.py", mine("context.py").partition("def offload")[0])
     prepare("07")
-    assert "Cut a page out" in mine("context.py") and "offload" not in capsys.readouterr().out
+    assert "end = size + offset" in mine("context.py") and "offload" not in capsys.readouterr().out
 
 
 def test_what_the_course_drops_goes_unless_the_students_code_uses_it(change):
