@@ -1,5 +1,6 @@
 """Lesson 06: which questions still have their evidence, when each part of the window has a budget."""
 
+from functools import cache
 from itertools import accumulate
 
 from ...errors import InvalidInputError
@@ -11,6 +12,7 @@ from .cases import cases_of, ranked
 PARTS = ("knowledge_base", "personal", "conversation")
 
 
+@cache
 def tokens_needed(question: str, evidence: str) -> dict[str, int | None]:
     """Return the smallest budget with which each part holds the evidence, or None for a part that never does."""
     needed: dict[str, int | None] = {}
