@@ -4,11 +4,13 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+from openai import OpenAI
 
-from helpers.course.building import solution, student_folder
+from helpers.course.building import scratch_stores, solution, student_folder
 from helpers.course.building.pieces import FILES
 from helpers.course.building.scratch import WordCounts
 from helpers.course.building.upgrade import upgrade_folder
@@ -99,6 +101,16 @@ def test_settings_come_from_a_file_and_the_default_model_gets_tools_with_reasoni
 def test_with_no_key_it_uses_the_local_model_and_embeds_by_itself(chat, model_server):
     sent = remembers_through_a_restart(chat, model_server, MEMORY_LOCAL_PORT=str(model_server.port))
     assert sent["model"] == DEFAULT_MODEL
+
+
+def test_a_call_that_a_small_model_writes_as_text_is_run_and_other_json_is_not(model_server):
+    client = OpenAI(base_url=model_server.base_url, api_key="none", max_retries=0)
+    memory = solution("memory").MemoryManager(scratch_stores(), client, "mock")
+    memory.ask = partial(solution("models").ask_small_model, memory.ask)
+    agent = solution("agent").Agent(memory, solution("toolbox").Toolbox(memory), extract_entities=False)
+    model_server.script({"name": "store_memory", "arguments": {"text": "Likes tea."}}, MARTA)
+    assert json.loads(agent.call_agent("Hello", "chat")) == MARTA and not model_server.refusals
+    assert agent.search_memory("tea") == "Likes tea."
 
 
 def test_the_local_models_port_is_the_courses(monkeypatch):

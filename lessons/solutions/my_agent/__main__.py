@@ -28,7 +28,16 @@ from .agent import Agent
 from .connection import connect
 from .local_store import LocalStore
 from .memory import MemoryManager
-from .models import LOCAL_MODEL, OPENAI_MODEL, WRONG_SETTINGS, choose_embeddings, is_local, open_client, options_for
+from .models import (
+    LOCAL_MODEL,
+    OPENAI_MODEL,
+    WRONG_SETTINGS,
+    ask_small_model,
+    choose_embeddings,
+    is_local,
+    open_client,
+    options_for,
+)
 from .stores import StoreManager
 from .toolbox import Toolbox
 
@@ -62,6 +71,8 @@ def open_memory(engine: Engine, connection: PoolProxiedConnection) -> MemoryMana
 
     memory = MemoryManager(StoreManager(engine, open_store, user_id="me", prefix="MY_"), client, MODEL)
     memory.ask = partial(memory.ask, **options_for(MODEL))
+    if is_local():
+        memory.ask = partial(ask_small_model, memory.ask)
     return memory
 
 

@@ -1,6 +1,8 @@
 """The chat model and the embedding model of `python -m my_agent`. It is given to you, and no lesson changes it."""
 
+import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import numpy as np
 from langchain_core.embeddings import Embeddings
 from openai import APIConnectionError, APIStatusError, AuthenticationError, DefaultHttpxClient, NotFoundError, OpenAI
+from openai.types.chat import ChatCompletionMessage
 
 OPENAI_MODEL = "gpt-6-luna"
 REASONING_MODELS = ("gpt-5.", "gpt-6")  # in Chat Completions, these take tools only with reasoning turned off
@@ -37,6 +40,21 @@ def options_for(model: str) -> dict[str, Any]:
     if is_local():
         return {"temperature": 0}
     return {"reasoning_effort": "none"} if model.startswith(REASONING_MODELS) else {}
+
+
+def ask_small_model(ask: Callable[..., Any], messages: list[Any], **options: Any) -> Any:
+    """Call `ask`. A small model may write a tool call as plain JSON text, so turn such a reply into a real call."""
+    reply = ask(messages, **options)
+    offered = [tool["function"]["name"] for tool in options.get("tools") or ()]
+    try:
+        written = json.loads(reply.content or "")
+    except ValueError:
+        return reply
+    if reply.tool_calls or not isinstance(written, dict) or written.get("name") not in offered:
+        return reply
+    function = {"name": written["name"], "arguments": json.dumps(written.get("arguments", {}))}
+    call = {"id": f"call_{len(messages)}", "type": "function", "function": function}
+    return ChatCompletionMessage.model_validate({"role": "assistant", "content": "", "tool_calls": [call]})
 
 
 class OpenAIEmbeddings(Embeddings):
