@@ -25,6 +25,7 @@ from . import (
     slides,
     test,
     transfer,
+    workshop,
 )
 
 app = typer.Typer(
@@ -60,6 +61,7 @@ app.command(rich_help_panel=OWN_MEMORY)(transfer.reembed)
 app.command(rich_help_panel=OWN_MEMORY)(mcp.mcp)
 
 app.command(rich_help_panel=INSTRUCTORS)(slides.slides)
+app.command(rich_help_panel=INSTRUCTORS)(workshop.workshop)
 app.command(rich_help_panel=INSTRUCTORS)(rehearse.rehearse)
 app.command(rich_help_panel=INSTRUCTORS)(rehearse.tokens)
 app.command(rich_help_panel=INSTRUCTORS)(bundle.bundle)
