@@ -5,6 +5,8 @@ import builtins
 import json
 import os
 import re
+from copy import deepcopy
+from itertools import pairwise
 
 import nbformat
 import pytest
@@ -70,6 +72,11 @@ def plan():
     return read_plan(LESSONS / "workshop.toml")
 
 
+@pytest.fixture(scope="module")
+def workshop(plan):
+    return making.make_notebook(plan)
+
+
 def test_the_notebook_has_the_set_up_and_the_chosen_sections_with_their_times(make):
     notebook = make(PLAN)
     sources = [cell.source for cell in notebook.cells]
@@ -120,30 +127,32 @@ def test_a_missing_plan_is_explained(tmp_path):
         command.workshop(tmp_path / "gone.toml")
 
 
-def test_the_courses_plan_takes_three_hours_and_its_links_lead_somewhere(plan):
+def test_the_courses_plan_takes_three_hours_and_its_links_lead_somewhere(plan, workshop):
     assert sum(part.minutes for part in plan.parts) == 180
-    prose = "\n".join(cell.source for cell in making.make_notebook(plan).cells if cell.cell_type == "markdown")
+    prose = "\n".join(cell.source for cell in workshop.cells if cell.cell_type == "markdown")
     links = re.findall(r"\]\((?!http)([^)#]+)", prose)
     assert links and [link for link in links if not (LESSONS / link).exists()] == []
     assert not re.search(r"^#+ (.*\(optional\)|Check your understanding|Read next)", prose, re.MULTILINE)
 
 
-def test_no_part_uses_a_name_from_another_part_or_from_a_section_that_is_left_out(plan):
-    for part in plan.parts:
-        cells = making.make_notebook(plan.model_copy(update={"parts": [part]})).cells
+def test_no_part_uses_a_name_from_another_part_or_from_a_section_that_is_left_out(workshop):
+    starts = [place for place, cell in enumerate(workshop.cells) if re.match(r"# (\d\d ·|What next)", cell.source)]
+    assert len(starts) > 2
+    for start, end in pairwise(starts):
+        cells = workshop.cells[start:end]
         code = "\n".join(cell.source for cell in cells if cell.cell_type == "code" and not piece_in(cell))
         nodes = list(ast.walk(ast.parse(code)))
         used = {node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
         fields = ("id", "name", "asname", "arg")
         defined = {getattr(node, field, None) for node in nodes if node not in used for field in fields}
         given = {"display", *dir(builtins), *(name.partition(".")[0] for name in map(piece_in, cells) if name)}
-        assert {node.id for node in used} - defined - given == set(), part.lesson
+        assert {node.id for node in used} - defined - given == set(), cells[0].source
 
 
 @pytest.mark.lessons
-def test_the_workshop_runs_in_one_kernel_from_the_recordings(plan, tmp_path):
+def test_the_workshop_runs_in_one_kernel_from_the_recordings(workshop, tmp_path):
     environment = {**os.environ, "MEMORY_DATABASE": str(tmp_path / "memory.db"), "MEMORY_RECORDINGS": "replay-only"}
-    notebook = run_notebook(making.make_notebook(plan), tmp_path, environment)
+    notebook = run_notebook(deepcopy(workshop), tmp_path, environment)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"] == []
     shown = json.dumps(outputs)
