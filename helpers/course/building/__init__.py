@@ -1,4 +1,4 @@
-"""The build of lessons 01 to 07, in which a student writes `my_agent/`. See docs/contributing.md."""
+"""The build, in which a student writes `my_agent/`. See docs/contributing.md."""
 
 from .folder import student_folder
 from .packages import solution
