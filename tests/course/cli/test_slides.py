@@ -81,6 +81,13 @@ def test_a_bad_reference_names_the_deck_the_slide_and_the_text(deck_of, line, re
         deck_of(f"# Title\n## Search\n{line}\n")
 
 
+def test_a_comment_of_several_lines_is_joined_for_its_slide(tmp_path):
+    lesson = new_notebook(cells=[new_code_cell("if a:\n    # One\n    # two.\n    b()  # three\n    # Four.")])
+    (tmp_path / "04.md").write_text("# Title\n{{code: b()}}")
+    [slide] = read_deck(tmp_path / "04.md", lesson)
+    assert slide.parts[1].code == "if a:\n    # One two.\n    b()  # three\n    # Four."
+
+
 def test_the_check_finds_a_short_deck_missing_notes_and_a_long_slide(deck_of, tmp_path):
     deck = deck_of("# Title\nNotes: Hello.\n## Silent\n## Long\n" + "- A point\n" * 30 + "Notes: Read them.")
     short, silent, long = faults_of(tmp_path / "04.md", deck)

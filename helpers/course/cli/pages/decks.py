@@ -11,6 +11,7 @@ HEADING = re.compile(r"##? ")
 NOTES = re.compile(r"Notes:")
 REFERENCE = re.compile(r"\{\{\s*\w+:")
 WHOLE_REFERENCE = re.compile(r"\{\{\s*(cell|code|output):\s*(\S.*?)\s*\}\}\s*")
+COMMENT = re.compile(r"^( *)# .*(?:\n\1# .*)+", re.MULTILINE)
 SLIDES_IN_A_DECK = range(18, 23)
 MOST_LINES = 28  # of code and output, at the smallest size that slides.js allows
 
@@ -100,7 +101,13 @@ def _look_up(reference: str, notebook: Any, place: str) -> Excerpt:
         raise InvalidInputError(
             f"{place}: the cell with `{text}` has no saved output. Run the lesson and save it, or show the cell's code."
         )
-    return Excerpt(code="" if kind == "output" else cell.source, outputs=[] if kind == "code" else cell.outputs)
+    code = _with_comments_joined(cell.source)
+    return Excerpt(code="" if kind == "output" else code, outputs=[] if kind == "code" else cell.outputs)
+
+
+def _with_comments_joined(code: str) -> str:
+    """Put each comment of several lines on one, so that it wraps evenly on a slide, which is narrower than a cell."""
+    return COMMENT.sub(lambda comment: comment[0].replace(f"\n{comment[1]}# ", " "), code)
 
 
 def _lines_in(part: str | Excerpt) -> int:
