@@ -50,13 +50,13 @@ def profile_until_one_is_too_long(self: Any) -> list:
 
 
 def some_sizes(random: Random) -> tuple[list[tuple[str, int]]]:
-    return ([(random.choice(["high", "high", "normal"]), random.randint(2, 40)) for _ in range(random.randint(0, 5))],)
+    return ([(random.choice(["high", "high", "normal"]), random.randint(9, 160)) for _ in range(random.randint(0, 5))],)
 
 
 # recall
 
 CELLO, STAIRS, NUTS = "Plays cello.", "Avoids stairs.", "Avoids nuts."
-LONG = "Needs" + " rest," * 38 + " daily."  # it fills the whole profile
+LONG = "Needs" + " rest," * 158 + " daily."  # it fills the whole profile
 
 
 def recalling(answer: Callable, known: Known, query: str) -> list[str]:
@@ -151,8 +151,8 @@ PIECES = [
         generate=some_sizes,
         cases=[
             Case([("high", 9), ("normal", 9), ("high", 9)], expect=["fact 1", "fact 3"], why="the important ones"),
-            Case([("high", 30)] * 3, expect=["fact 2", "fact 3"], why="the two newest fill 60 tokens exactly"),
-            Case([("high", 9), ("high", 50), ("high", 20)], expect=["fact 1", "fact 3"], why="fact 2 is too long"),
+            Case([("high", 120)] * 3, expect=["fact 2", "fact 3"], why="the two newest fill 240 tokens exactly"),
+            Case([("high", 9), ("high", 200), ("high", 80)], expect=["fact 1", "fact 3"], why="fact 2 is too long"),
         ],
     ),
     Exercise(

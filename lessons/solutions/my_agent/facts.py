@@ -12,7 +12,7 @@ from .memory import Json, MemoryManager, few_shot, is_mentioned, object_schema, 
 from .stores import Hit
 
 IMPORTANCES = ["high", "normal"]
-PROFILE_TOKENS = 60  # the budget of the profile, which every prompt pays for
+PROFILE_TOKENS = 240  # the budget of the profile, which every prompt pays for
 FACT_TOKENS = 30  # the budget of the facts that a search finds
 SAME_SUBJECT = 0.4  # how similar two facts must be, for the judge to compare them
 # What a reply can raise, if it is not JSON, has another shape, or never comes.
