@@ -225,6 +225,7 @@ NEEDS = {
     "Who is my supervisor?": "supervisor",
     "Where do I live?": "home",
 }
+OTHER_FACTS = "." * 4 * (facts.PROFILE_TOKENS - 60)  # they leave 60 tokens of the profile free
 REACHED = "it reaches the prompt"
 
 embeddings = cache(RememberedEmbeddings)
@@ -254,6 +255,7 @@ def asking(answer: Callable, request: str) -> str:
     stores = scratch_stores()
     stores.vectors["fact"] = solution("local_store").LocalStore(embeddings())
     knower = knowing({text: "high" if key in high else "normal" for key, text in ABOUT_ANA.items()}, stores)
+    knower.records.add(OTHER_FACTS, importance="high")
     key = NEEDS[request]
     if ABOUT_ANA[key] in knower.standing() + knower.recall(request):
         return REACHED

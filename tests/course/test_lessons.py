@@ -127,7 +127,7 @@ def test_lesson_ends_with_questions_a_live_prompt_a_recap_sources_and_the_next_l
 
 
 @each_lesson
-def test_slide_metadata_is_up_to_date(path):
+def test_cell_ids_and_frames_are_up_to_date(path):
     assert read_lesson(path) == arrange(read_lesson(path)), f"Run: python course.py record {path.name[:2]} --no-run"
 
 
