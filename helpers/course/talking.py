@@ -32,5 +32,5 @@ def talk(agent: Any, message: str, thread_id: str = "chat") -> None:
 
 def _why_no_answer(error: ModelError) -> str:
     if isinstance(error, NoModelError):
-        return f"{NO_RECORDING} your own words, so an answer needs a live model. {error.next_step}"
+        return f"{NO_RECORDING} your own words, so an answer needs a live model.\n{error.next_step}"
     return f"The model did not answer. {error}"

@@ -84,6 +84,8 @@ def _why(kind: str, score: float, rank: int, place: str | None, min_score: float
         return f"{similarity}, and your agent {'offered' if place else 'did not offer'} it."
     if place == kind:
         return f"{similarity}, which ranks {rank} in its store."
+    if place == "standing":
+        return "Your agent puts it in every prompt."
     if place:
         return f'{similarity}, and your agent put its words in the part "{place}".'
     if min_score is not None and score < min_score:

@@ -245,7 +245,7 @@ class Agent:
     def search_memory(self, query: str) -> str:
         """Search what the user told you in other conversations."""
         # >>> Return one text on each line, or "Nothing matches." The model asked, so no text counts as shown already,
-        # >>> and the budget is three times PERSONAL_TOKENS. You have self.find_personal(query, shown, budget).
+        # >>> and the budget is three times PERSONAL_TOKENS. self.find_personal(query, shown, budget) returns texts.
         texts = self.find_personal(query, "", 3 * PERSONAL_TOKENS)
         return "\n".join(texts) or "Nothing matches."
         # <<<
@@ -253,8 +253,8 @@ class Agent:
     def forget_memory(self, words: str) -> str:
         """Forget every memory that has all of these words. Use it only when the user asks you to forget."""
         # >>> Set `count` to forget(self.memory.stores, test), which deletes each text for which test(text) is true.
-        # >>> Only a text that mentions every one of the words may go, and you have is_mentioned. The model may send
-        # >>> any string, so think about what your test would then delete.
+        # >>> Only a text that mentions every one of the words may go, and you have is_mentioned(word, text).
+        # >>> The model may send any string, so think about what your test would then delete.
         wanted = words.split()
         count = forget(self.memory.stores, lambda text: bool(wanted) and all(is_mentioned(w, text) for w in wanted))
         # <<<

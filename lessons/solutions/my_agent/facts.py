@@ -107,7 +107,8 @@ class Facts(Extension):
             return []
         messages = few_shot(EXTRACT_INSTRUCTION, EXTRACT_EXAMPLES, message)
         # >>> self.memory.ask_for_json gets the model's answer to `messages`, in the form of EXTRACT_SCHEMA. Return
-        # >>> those of its "facts" whose "quote" is really in `stated`, as whole words, in capitals or not.
+        # >>> those of its "facts" whose "quote" is really in `stated`. You have is_mentioned(quote, text), from
+        # >>> lesson 04, which looks for whole words, in capitals or not.
         found = self.memory.ask_for_json(messages, EXTRACT_SCHEMA)["facts"]
         return [each for each in found if is_mentioned(each["quote"], stated)]
         # <<<
@@ -128,8 +129,9 @@ class Facts(Extension):
 
     def replace(self, outdated: list[Hit], text: str, importance: str) -> None:
         """Store a fact in the place of those that it makes outdated, of which there may be none."""
-        # >>> You have self.add and self.records.delete. A correction of an important fact is important too, whatever
-        # >>> `importance` says. If the new fact cannot be stored, the old ones must still be there.
+        # >>> A correction of an important fact is important too, whatever `importance` says. If the new fact cannot
+        # >>> be stored, the old ones must still be there.
+        # >>> You have self.add(text, importance), and self.records.delete(record), which deletes one Hit.
         if any(fact.metadata["importance"] == "high" for fact in outdated):
             importance = "high"
         self.add(text, importance)

@@ -8,7 +8,7 @@ from nbformat.v4 import new_markdown_cell, new_notebook
 
 from ....errors import InvalidInputError
 from ...building.pieces import find_piece
-from ..notebooks import arrange, lesson_paths, piece_in, read_lesson
+from ..notebooks import arrange, is_exercise, lesson_paths, piece_in, read_lesson
 from ..pages import leave_out_answers
 from .plan import Part, Plan
 
@@ -34,7 +34,7 @@ def make_notebook(plan: Plan) -> Any:
         else:
             cells = [new_markdown_cell(f"# Break\n{timing} {part.opening}".strip())]
         title = cells[0].source.partition("\n")[0].removeprefix("# ")
-        pieces = ", ".join(f"`{name}`" for name in map(piece_in, cells) if name)
+        pieces = ", ".join(f"`{name}`" for name in map(_to_write, cells) if name)
         timetable.append(f"| {start} | {part.minutes} | {title} | {pieces} |")
         notebook.cells += cells
         elapsed += part.minutes
@@ -59,6 +59,11 @@ def _cells_of(part: Part, path: Path, lesson: Any, timing: str) -> list[Any]:
     chosen = _chosen(part, others)
     _check_names(part, "piece", part.write, [name for name in map(piece_in, chosen) if name])
     return [new_markdown_cell("\n\n".join(opening)), *(_given_or_set(part, cell) for cell in chosen)]
+
+
+def _to_write(cell: Any) -> str | None:
+    """Return the name of the piece or the exercise that a cell holds."""
+    return re.findall(r"^def (\w+)", cell.source, re.MULTILINE)[0] if is_exercise(cell) else piece_in(cell)
 
 
 def _given_or_set(part: Part, cell: Any) -> Any:
