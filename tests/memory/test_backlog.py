@@ -28,7 +28,7 @@ def extractor(asked):
 def _scripted_learning(monkeypatch, model_server):
     """A new home replaces the old one, and all else is added."""
 
-    def compare(llm, known, new):
+    def compare(llm, known, new, standing):
         homes = tuple(at for at, text in enumerate(known) if "live" in text)
         return [Verdict("replace", homes) if homes and "live" in text else Verdict() for text in new]
 

@@ -5,6 +5,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import count
 
 IMPORTS = (ast.Import, ast.ImportFrom)
@@ -34,6 +35,7 @@ class Definition:
 Definitions = tuple[Definition, ...]
 
 
+@lru_cache(maxsize=128)  # each check of a piece reads every file
 def split(source: str) -> Definitions:
     """Return a module's definitions. `join` makes the same source from them, less any blank lines at its end."""
     lines = [f"{line}\n" for line in source.split("\n")]

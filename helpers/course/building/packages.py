@@ -122,5 +122,6 @@ def _import(package: str, folders: list[Path], module: str) -> ModuleType:
         assert spec and spec.loader
         sys.modules[package] = module_from_spec(spec)
         spec.loader.exec_module(sys.modules[package])
-    importlib.invalidate_caches()  # a file may have been copied a moment ago
+    if f"{package}.{module}" not in sys.modules:
+        importlib.invalidate_caches()  # its file may have been copied a moment ago
     return importlib.import_module(f"{package}.{module}")

@@ -7,7 +7,6 @@ from hypothesis import example
 from hypothesis import strategies as st
 from sqlalchemy import insert
 
-KINDS = ["knowledge_base", "workflow", "toolbox", "entity", "summary", "personal"]
 sizes = st.integers(1, 4)
 
 
@@ -25,7 +24,7 @@ def filled(users: list[str], threads: list[str], size: int) -> Database:
                     call = {"id": f"log_{number}", "tool": "search", "arguments": "{}", "result": "Found."}
                     connection.execute(insert(stores.conversation), owner | message)
                     connection.execute(insert(stores.tool_log), owner | call)
-                    for kind in KINDS:
+                    for kind in stores.vectors:
                         stores.add(kind, f"{thread} {number}", f"Note {number}", thread_id=thread)
     return database
 
@@ -93,14 +92,14 @@ def test_many_records(most_hits: int, size: int) -> None:
 def test_counts(size: int) -> None:
     """erase_user returns each store's count, and zeros when it is run again."""
     stores = filled(["ana", "ben"], ["monday"], size).stores("ana")
-    names = ["conversation", "tool_log", *KINDS]
+    names = ["conversation", "tool_log", *stores.vectors]
     expect("The first call's counts.", yours("erasing").erase_user(stores), dict.fromkeys(names, size))
     expect("The second call's counts.", yours("erasing").erase_user(stores), dict.fromkeys(names, 0))
 
 
 def test_failure() -> None:
     """If a store is down, erase_user raises its error, and a second call finishes the work."""
-    for kind in KINDS:
+    for kind in Database().stores("ana").vectors:
         database = filled(["ana", "ben"], ["monday"], 2)
         stores = database.stores("ana")
         stores.vectors[kind]._is_down = True
